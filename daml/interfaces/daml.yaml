@@ -1,0 +1,11 @@
+sdk-version: 3.4.11
+name: canton-a2a-interfaces
+version: 1.0.0
+source: daml
+dependencies:
+  - daml-prim
+  - daml-stdlib
+data-dependencies:
+  - ../dispute/.daml/dist/canton-a2a-dispute-1.0.0.dar
+build-options:
+  - --target=2.1

@@ -1,0 +1,4 @@
+packages:
+  - dispute
+  - interfaces
+  - capabilities

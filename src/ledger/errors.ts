@@ -1,0 +1,82 @@
+import { CantonA2AError, messageOf } from '../util/errors.js';
+import { excerpt, isObject } from '../util/json.js';
+
+export type LedgerErrorKind =
+  /** Trying again may work. A submission may have committed, so it must keep its command id. */
+  | 'transient'
+  /** This command id has committed before. */
+  | 'duplicate'
+  /** Something that the command names is gone or unknown, such as a contract that has been replaced. */
+  | 'stale'
+  | 'unauthorized'
+  | 'pruned'
+  /** This attempt did not commit, and the same commands never will. */
+  | 'rejected';
+
+export class LedgerError extends CantonA2AError {
+  override readonly name = 'LedgerError';
+
+  constructor(
+    readonly kind: LedgerErrorKind,
+    message: string,
+    /** Canton's error id, where Canton answered. */
+    readonly ledgerCode?: string,
+  ) {
+    super(kind === 'rejected' || kind === 'stale' ? 'conflict' : 'unavailable', message);
+  }
+}
+
+export const unreachable = (error: unknown): LedgerError =>
+  error instanceof LedgerError
+    ? error
+    : new LedgerError('transient', `The ledger cannot be reached: ${messageOf(error)}`);
+
+const KIND_BY_CODE: Record<string, LedgerErrorKind> = {
+  DUPLICATE_COMMAND: 'duplicate',
+  PARTICIPANT_PRUNED_DATA_ACCESSED: 'pruned',
+};
+
+/** Canton's error categories. Those not listed are transient, or leave the outcome unknown. */
+const KIND_BY_CATEGORY: Record<number, LedgerErrorKind> = {
+  6: 'unauthorized',
+  7: 'unauthorized',
+  8: 'rejected',
+  9: 'rejected',
+  10: 'rejected',
+  11: 'stale',
+};
+
+const GRPC_PERMISSION_DENIED = 7;
+const GRPC_UNAUTHENTICATED = 16;
+const ASSERTION = /AssertionFailed \(error category \d+\): (.*)/s;
+
+export const isCantonError = (body: unknown): boolean => isObject(body) && 'code' in body && 'errorCategory' in body;
+
+/** Reads an error reply, or an error frame of a stream (which has no HTTP status). */
+export function toLedgerError(body: unknown, status?: number): LedgerError {
+  if (!isObject(body) || !isCantonError(body)) return fromStatus(status, String(body));
+  const code = String(body.code);
+  const cause = String(body.cause);
+  // Canton hides the cause of these, and logs it under the correlation id.
+  if (body.grpcCodeValue === GRPC_UNAUTHENTICATED || body.grpcCodeValue === GRPC_PERMISSION_DENIED) {
+    const hint =
+      body.grpcCodeValue === GRPC_UNAUTHENTICATED
+        ? 'The token is missing, wrong or expired, or lives longer than the participant allows (5 minutes by default).'
+        : 'The ledger user probably lacks the right to act or read as the party, or to administer the participant.';
+    const reference = body.correlationId ?? body.traceId;
+    return new LedgerError(
+      'unauthorized',
+      `The ledger refused access. ${hint} Its log has more under ${reference}.`,
+      code,
+    );
+  }
+  const kind = KIND_BY_CODE[code] ?? KIND_BY_CATEGORY[Number(body.errorCategory)] ?? 'transient';
+  return new LedgerError(kind, excerpt(ASSERTION.exec(cause)?.[1] ?? `${code}: ${cause}`, 1000), code);
+}
+
+/** A reply from the HTTP layer or a proxy, which never reached the Ledger API. */
+function fromStatus(status: number | undefined, text: string): LedgerError {
+  const message = `The ledger answered HTTP ${status}: ${excerpt(text, 300)}`;
+  if (status === 401 || status === 403) return new LedgerError('unauthorized', message);
+  return new LedgerError(status === 400 || status === 413 ? 'rejected' : 'transient', message);
+}

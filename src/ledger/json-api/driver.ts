@@ -1,0 +1,148 @@
+import { randomUUID } from 'node:crypto';
+import { Agent, request } from 'undici';
+import type { TokenSource } from '../../util/tokens.js';
+import { LedgerError, toLedgerError, unreachable } from '../errors.js';
+import type { Contract, Ledger } from '../ledger.js';
+import { streamFrames } from './stream.js';
+import {
+  decodeSnapshotFrame,
+  decodeUpdateFrame,
+  encodeCommand,
+  eventFormat,
+  type SnapshotFrame,
+  type UpdateFrame,
+  updateFormat,
+} from './wire.js';
+
+export interface JsonApiOptions {
+  url: string;
+  /** Absent only where the participant has no authentication. */
+  tokens?: TokenSource;
+  /** For allocating parties and uploading DARs, where `tokens` belongs to a user who may not. */
+  adminTokens?: TokenSource;
+}
+
+/** A token names its user. Without one, submissions must. */
+const USER_WITHOUT_TOKEN = 'canton-a2a';
+/** Longer than the 20 s after which Canton gives up on a request by itself. */
+const REPLY_TIMEOUT_MS = 60_000;
+const DISPLAY_NAME_KEY = 'displayName';
+
+interface CallOptions {
+  body?: object;
+  signal?: AbortSignal;
+  admin?: boolean;
+}
+
+/** The driver for Canton's JSON Ledger API v2. */
+export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonApiOptions): Ledger {
+  const base = url.replace(/\/+$/, '');
+  const dispatcher = new Agent({ headersTimeout: REPLY_TIMEOUT_MS, bodyTimeout: REPLY_TIMEOUT_MS });
+
+  function failure(cause: unknown, source: TokenSource | undefined): LedgerError {
+    const error = unreachable(cause);
+    if (error.kind === 'unauthorized' || error.ledgerCode === 'ACCESS_TOKEN_EXPIRED') source?.discard();
+    return error;
+  }
+
+  async function call<Reply>(path: string, { body, signal, admin }: CallOptions = {}): Promise<Reply> {
+    const source = admin ? adminTokens : tokens;
+    const binary = body instanceof Uint8Array;
+    try {
+      const response = await request(base + path, {
+        dispatcher,
+        signal,
+        method: body ? 'POST' : 'GET',
+        headers: {
+          ...(body && { 'content-type': binary ? 'application/octet-stream' : 'application/json' }),
+          ...(source && { authorization: `Bearer ${await source.get()}` }),
+        },
+        body: binary ? body : body && JSON.stringify(body),
+      });
+      const isJson = response.headers['content-type']?.includes('json');
+      const reply = await (isJson ? response.body.json() : response.body.text());
+      if (response.statusCode !== 200 || !isJson) throw toLedgerError(reply, response.statusCode);
+      return reply as Reply;
+    } catch (error) {
+      throw failure(error, source);
+    }
+  }
+
+  async function* stream<Frame>(path: string, body: object, signal?: AbortSignal): AsyncGenerator<Frame[]> {
+    try {
+      const token = await tokens?.get();
+      yield* streamFrames<Frame>({ url: base.replace(/^http/, 'ws') + path, token, request: body, signal });
+    } catch (error) {
+      throw failure(error, tokens);
+    }
+  }
+
+  async function findParty(hint: string): Promise<string | undefined> {
+    const { participantId } = await call<{ participantId: string }>('/v2/parties/participant-id', { admin: true });
+    const party = `${hint}::${participantId.split('::').at(-1)}`;
+    const path = `/v2/parties/${encodeURIComponent(party)}`;
+    const { partyDetails } = await call<{ partyDetails?: unknown[] }>(path, { admin: true });
+    return partyDetails?.length ? party : undefined;
+  }
+
+  async function allocateParty(partyIdHint: string, displayName = partyIdHint): Promise<string> {
+    const body = { partyIdHint, localMetadata: { annotations: { [DISPLAY_NAME_KEY]: displayName } } };
+    return (await call<{ partyDetails: { party: string } }>('/v2/parties', { body, admin: true })).partyDetails.party;
+  }
+
+  async function grantActAs(party: string): Promise<void> {
+    const { user } = await call<{ user: { id: string } }>('/v2/authenticated-user');
+    const body = { userId: user.id, rights: [{ kind: { CanActAs: { value: { party } } } }] };
+    await call(`/v2/users/${encodeURIComponent(user.id)}/rights`, { body, admin: true });
+  }
+
+  return {
+    end: async () => (await call<{ offset?: number }>('/v2/state/ledger-end')).offset ?? 0,
+
+    async prunedUpTo() {
+      const reply = await call<{ participantPrunedUpToInclusive?: number }>('/v2/state/latest-pruned-offsets');
+      return reply.participantPrunedUpToInclusive ?? 0;
+    },
+
+    async snapshot(query, activeAtOffset, signal) {
+      const contracts: Contract[] = [];
+      const body = { activeAtOffset, eventFormat: eventFormat(query) };
+      for await (const frames of stream<SnapshotFrame>('/v2/state/active-contracts', body, signal)) {
+        for (const frame of frames) contracts.push(...decodeSnapshotFrame(frame, query));
+      }
+      return contracts.sort((a, b) => a.offset - b.offset);
+    },
+
+    async *updates(query, { after, until }, signal) {
+      const body = { beginExclusive: after, endInclusive: until, updateFormat: updateFormat(query) };
+      for await (const frames of stream<UpdateFrame>('/v2/updates', body, signal)) {
+        yield frames.flatMap((frame) => decodeUpdateFrame(frame, query));
+      }
+      if (until === undefined) throw new LedgerError('transient', 'The ledger ended the update stream.');
+    },
+
+    async submit({ commandId, actAs, commands }, signal) {
+      const body = {
+        commandId,
+        submissionId: randomUUID(),
+        actAs: [actAs],
+        userId: tokens ? undefined : USER_WITHOUT_TOKEN,
+        commands: commands.map(encodeCommand),
+      };
+      return (await call<{ completionOffset: number }>('/v2/commands/submit-and-wait', { body, signal }))
+        .completionOffset;
+    },
+
+    async ensureParty(hint, displayName) {
+      const party = (await findParty(hint)) ?? (await allocateParty(hint, displayName));
+      if (tokens) await grantActAs(party);
+      return party;
+    },
+
+    async uploadDar(dar) {
+      await call('/v2/dars', { body: dar, admin: true });
+    },
+
+    close: () => dispatcher.destroy(),
+  };
+}

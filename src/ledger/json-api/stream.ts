@@ -1,0 +1,84 @@
+import WebSocket from 'ws';
+import { isCantonError, LedgerError, toLedgerError, unreachable } from '../errors.js';
+
+const NORMAL_CLOSURE = 1000;
+const HANDSHAKE_TIMEOUT_MS = 10_000;
+const PING_INTERVAL_MS = 30_000;
+/** The socket is paused while this much waits for the reader. */
+const BUFFER_BYTES = 4 * 1024 * 1024;
+
+interface StreamOptions {
+  url: string;
+  token: string | undefined;
+  request: unknown;
+  signal?: AbortSignal;
+}
+
+/** Sends one request over a websocket, and yields the replies in runs. Only a clean close ends it without an error. */
+export async function* streamFrames<Frame>({ url, token, request, signal }: StreamOptions): AsyncGenerator<Frame[]> {
+  signal?.throwIfAborted();
+  const protocols = token ? [`jwt.token.${token}`, 'daml.ws.auth'] : ['daml.ws.auth'];
+  const socket = new WebSocket(url, protocols, { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, perMessageDeflate: false });
+  let frames: Frame[] = [];
+  let bytes = 0;
+  let ending: { error?: unknown } | undefined;
+  let wake = () => {};
+  let heard = true;
+
+  const end = (error?: unknown) => {
+    ending ??= { error };
+    wake();
+  };
+  const abort = () => end(signal?.reason);
+  const watchdog = setInterval(() => {
+    if (!heard && !socket.isPaused) return end(unreachable('the stream went silent'));
+    heard = false;
+    if (socket.readyState === WebSocket.OPEN) socket.ping();
+  }, PING_INTERVAL_MS);
+
+  signal?.addEventListener('abort', abort);
+  socket.on('open', () => socket.send(JSON.stringify(request)));
+  socket.on('pong', () => {
+    heard = true;
+  });
+  socket.on('error', (error) => end(unreachable(error)));
+  socket.on('close', (code) =>
+    end(code === NORMAL_CLOSURE ? undefined : unreachable(`the stream closed with ${code}`)),
+  );
+  socket.on('message', (data: Buffer) => {
+    if (ending) return;
+    heard = true;
+    let frame: Frame;
+    try {
+      frame = JSON.parse(data.toString());
+    } catch {
+      return end(new LedgerError('transient', 'The ledger sent a frame that is not JSON.'));
+    }
+    if (isCantonError(frame)) return end(toLedgerError(frame));
+    frames.push(frame);
+    bytes += data.length;
+    if (bytes > BUFFER_BYTES) socket.pause();
+    wake();
+  });
+
+  try {
+    while (frames.length > 0 || !ending) {
+      if (frames.length === 0) {
+        await new Promise<void>((resolve) => {
+          wake = resolve;
+        });
+        continue;
+      }
+      const run = frames;
+      frames = [];
+      bytes = 0;
+      if (socket.isPaused) socket.resume();
+      yield run;
+    }
+    if (ending.error) throw ending.error;
+  } finally {
+    clearInterval(watchdog);
+    signal?.removeEventListener('abort', abort);
+    socket.terminate();
+  }
+}

@@ -1,0 +1,74 @@
+import type { JsonObject } from '../util/json.js';
+
+/** A template or interface, as `package-name:Module:Entity`. */
+export type TypeId = string;
+
+export interface Contract {
+  contractId: string;
+  template: TypeId;
+  packageId: string;
+  payload: JsonObject;
+  /** The views that the query asked for and the ledger could compute. A view is only a claim: check `signatories`. */
+  views: Record<TypeId, JsonObject>;
+  signatories: string[];
+  synchronizerId: string;
+  /** Where the contract came into this participant's sight. */
+  offset: number;
+  createdAt: string;
+}
+
+export type LedgerEvent =
+  | {
+      kind: 'created';
+      contract: Contract;
+      /** The contract whose consuming choice made this one. Known only where the query asked for choices. */
+      predecessor?: string;
+    }
+  | { kind: 'archived'; contractId: string; template: TypeId; choice?: string; argument?: JsonObject };
+
+/** A transaction, a reassignment (an arrival is a `created` event) or a checkpoint (no events). */
+export interface Update {
+  offset: number;
+  events: LedgerEvent[];
+  updateId?: string;
+  /** Present only for the party that submitted the transaction. */
+  commandId?: string;
+  recordTime?: string;
+}
+
+export interface Query {
+  party: string;
+  interfaces: TypeId[];
+  templates: TypeId[];
+  /** Also tell which choice consumed a contract. The stream then carries every choice's arguments. */
+  choices?: boolean;
+}
+
+export type Command =
+  | { kind: 'create'; template: TypeId; payload: JsonObject }
+  | { kind: 'exercise'; template: TypeId; contractId: string; choice: string; argument: JsonObject }
+  | { kind: 'createAndExercise'; template: TypeId; payload: JsonObject; choice: string; argument: JsonObject };
+
+/** Commits whole or not at all, and at most once for each `commandId`. */
+export interface Submission {
+  commandId: string;
+  actAs: string;
+  commands: Command[];
+}
+
+/** Every method fails with a `LedgerError`, and makes one attempt: callers decide what to retry. */
+export interface Ledger {
+  end(): Promise<number>;
+  /** History at and before this offset is gone. It is 0 where nothing was pruned. */
+  prunedUpTo(): Promise<number>;
+  /** The contracts that were active at an offset, oldest first. */
+  snapshot(query: Query, offset: number, signal?: AbortSignal): Promise<Contract[]>;
+  /** Updates in order, in runs of whatever has arrived. It ends normally only after it has reached `until`. */
+  updates(query: Query, range: { after: number; until?: number }, signal?: AbortSignal): AsyncIterable<Update[]>;
+  /** Resolves to the offset of the commit. */
+  submit(submission: Submission, signal?: AbortSignal): Promise<number>;
+  /** Finds or allocates the participant's party with this hint, and lets our ledger user act as it. */
+  ensureParty(hint: string, displayName?: string): Promise<string>;
+  uploadDar(dar: Uint8Array): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,54 @@
+import { isSafeNumber, parse } from 'lossless-json';
+import { CantonA2AError, messageOf } from './errors.js';
+
+export type JsonObject = Record<string, unknown>;
+
+export const MAX_JSON_DEPTH = 64;
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/**
+ * Parses JSON from outside without rounding. A number that a double would change is refused, or with
+ * `inexact: 'quote'` becomes a string of the same digits. A repeated key and deep nesting are refused.
+ */
+export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refuse'): unknown {
+  const parseNumber = (digits: string) => {
+    if (isSafeNumber(digits)) return Number(digits);
+    if (inexact === 'quote') return digits;
+    throw new CantonA2AError('invalid', `The number ${excerpt(digits)} would be rounded. Send it as a string.`);
+  };
+  let value: unknown;
+  try {
+    value = parse(text, null, parseNumber);
+  } catch (error) {
+    if (error instanceof CantonA2AError) throw error;
+    if (error instanceof RangeError) throw tooDeep();
+    throw new CantonA2AError('invalid', `Not valid JSON: ${excerpt(messageOf(error), 200)}`, {
+      cause: new SyntaxError(),
+    });
+  }
+  if (deeperThan(value, MAX_JSON_DEPTH)) throw tooDeep();
+  return value;
+}
+
+const tooDeep = () => new CantonA2AError('invalid', `JSON may be nested ${MAX_JSON_DEPTH} levels deep at most.`);
+
+function deeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => deeperThan(child, levels - 1));
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export const canonicalJson = (value: unknown): string =>
+  JSON.stringify(value, (_key, child) =>
+    isObject(child) ? Object.fromEntries(Object.entries(child).sort(([a], [b]) => (a < b ? -1 : 1))) : child,
+  );
+
+export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+
+/** Shortens someone else's text for an error message, and drops what a ledger or terminal cannot take. */
+export function excerpt(text: string, length = 60): string {
+  const short = text.length > length ? `${text.slice(0, length)}…` : text;
+  return short.toWellFormed().replace(/\p{Cc}/gu, ' ');
+}
