@@ -5,7 +5,7 @@ import type { Ledger, Submission } from './ledger.js';
 
 export type Verdict =
   /** The offset is absent where an earlier attempt was the one that committed. */
-  { committed: true; offset?: number } | { committed: false; error: LedgerError };
+  { committed: true; offset?: number } | { committed: false; error: LedgerError; inDoubt: boolean };
 
 interface SubmitOptions {
   ledger: Ledger;
@@ -31,7 +31,7 @@ export async function submitUntilDecided(
       inDoubt ||= error.kind === 'transient';
       // A refused token deserves a second try with a new one, and says nothing of an attempt that is in doubt.
       const undecided = error.kind === 'transient' || (error.kind === 'unauthorized' && (inDoubt || attempt === 0));
-      if (!undecided) return { committed: false, error };
+      if (!undecided) return { committed: false, error, inDoubt };
       log.warn({ commandId: submission.commandId, attempt, reason: error.message }, 'submitting again');
       await pause(backoffMs(attempt), signal);
     }

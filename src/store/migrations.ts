@@ -1,0 +1,92 @@
+import { type ColumnDataType, type Kysely, sql } from 'kysely';
+import { CantonA2AError } from '../util/errors.js';
+import type { Tables } from './tables.js';
+
+type Db = Kysely<Tables>;
+
+/** A column whose name ends in `?` may be null. */
+function table(db: Db, name: string, key: string[], columns: Record<string, ColumnDataType>) {
+  let builder = db.schema.createTable(name);
+  for (const [column, type] of Object.entries(columns)) {
+    builder = builder.addColumn(column.replace('?', ''), type, (c) => (column.endsWith('?') ? c : c.notNull()));
+  }
+  return builder.addPrimaryKeyConstraint(`${name}_key`, key as never[]).execute();
+}
+
+const index = (db: Db, name: string, columns: string[]) =>
+  db.schema
+    .createIndex(`${name}_by_${columns.join('_')}`)
+    .on(name)
+    .columns(columns);
+
+async function createTables(db: Db): Promise<void> {
+  const [text, integer, bigint] = ['text', 'integer', 'bigint'] as const;
+  await table(db, 'cursors', ['feed'], { feed: text, position: bigint, since: bigint, 'gap?': bigint });
+  await table(db, 'directory', ['viewer', 'contract_id'], { viewer: text, contract_id: text, data: text });
+  await table(db, 'quotas', ['contract_id'], { contract_id: text, consumer: text, owner: text, quota_id: text });
+  await index(db, 'quotas', ['consumer', 'owner', 'quota_id']).execute();
+
+  await table(db, 'tasks', ['id'], {
+    id: text,
+    consumer: text,
+    owner: text,
+    agent_id: text,
+    context_id: text,
+    state: text,
+    updated_at: text,
+    'contract_id?': text,
+    may_have_run: integer,
+    data: text,
+  });
+  await index(db, 'tasks', ['consumer', 'agent_id', 'owner', 'updated_at', 'id', 'state']).execute();
+  await index(db, 'tasks', ['context_id']).execute();
+  await index(db, 'tasks', ['contract_id']).execute();
+  await index(db, 'tasks', ['updated_at']).where(sql.ref('may_have_run'), '=', 1).execute();
+
+  await db.schema
+    .createTable('outbox')
+    .addColumn('seq', integer, (c) => c.primaryKey().autoIncrement())
+    .addColumn('lane', text, (c) => c.notNull())
+    .addColumn('party', text, (c) => c.notNull())
+    .addColumn('subject', text, (c) => c.notNull())
+    .addColumn('sent', integer, (c) => c.notNull())
+    .addColumn('data', text, (c) => c.notNull())
+    .execute();
+  await index(db, 'outbox', ['lane', 'sent', 'seq']).execute();
+  await index(db, 'outbox', ['subject']).execute();
+  await table(db, 'batches', ['lane'], { lane: text, data: text });
+
+  await table(db, 'jobs', ['id'], {
+    id: text,
+    party: text,
+    phase: text,
+    'contract_id?': text,
+    flagged: integer,
+    data: text,
+  });
+  await index(db, 'jobs', ['party', 'phase']).execute();
+  await index(db, 'jobs', ['contract_id']).execute();
+  await index(db, 'jobs', ['id']).where(sql.ref('flagged'), '=', 1).execute();
+  await table(db, 'contexts', ['id'], { id: text, upstream_id: text });
+  await table(db, 'exposures', ['agent_id'], { agent_id: text, party: text, url: text, protocol: text });
+}
+
+/** A store's format is the number of these that it has had. Append to the list; never edit a released one. */
+const MIGRATIONS = [createTables];
+
+/** Runs inside one write transaction, so two processes that start together migrate once. */
+export async function migrate(db: Db): Promise<void> {
+  await sql`create table if not exists migrations (version integer primary key)`.execute(db);
+  const { rows } = await sql<{ version: number }>`select version from migrations`.execute(db);
+  if (rows.length > MIGRATIONS.length) {
+    throw new CantonA2AError(
+      'conflict',
+      `The store has format ${rows.length}, and this release knows up to ${MIGRATIONS.length}. Use a newer canton-a2a.`,
+    );
+  }
+  for (const [done, migration] of MIGRATIONS.entries()) {
+    if (done < rows.length) continue;
+    await migration(db);
+    await sql`insert into migrations values (${done + 1})`.execute(db);
+  }
+}

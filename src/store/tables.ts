@@ -1,0 +1,32 @@
+import type { Generated } from 'kysely';
+
+/** Columns are what queries filter on. The rest of a row is one JSON document, in `data`. */
+export interface Tables {
+  /** How far each feed has read. `since` is the ledger end when this store first knew the feed. */
+  cursors: { feed: string; position: number; since: number; gap: number | null };
+  /** The role contracts and public listings that each of our parties can see. */
+  directory: { viewer: string; contract_id: string; data: string };
+  quotas: { contract_id: string; consumer: string; owner: string; quota_id: string };
+  tasks: {
+    id: string;
+    consumer: string;
+    owner: string;
+    agent_id: string;
+    context_id: string;
+    state: string;
+    updated_at: string;
+    /** The task's active request or record. */
+    contract_id: string | null;
+    may_have_run: number;
+    data: string;
+  };
+  /** What must still be written to the ledger. `sent` marks the rows that are in their lane's batch. */
+  outbox: { seq: Generated<number>; lane: string; party: string; subject: string; sent: number; data: string };
+  /** The one submission that each lane may have in flight, stored before it is first sent. */
+  batches: { lane: string; data: string };
+  jobs: { id: string; party: string; phase: string; contract_id: string | null; flagged: number; data: string };
+  /** The agent's own id for each of a consumer's conversations. */
+  contexts: { id: string; upstream_id: string };
+  /** The agents that the operator put behind the worker with `expose`. */
+  exposures: { agent_id: string; party: string; url: string; protocol: string };
+}
