@@ -1,9 +1,13 @@
+import type { JsonObject } from '../util/json.js';
 import type { Message, StreamResponse, Task } from './protocol.js';
 
 /** Who a call is for. The agent is told both. */
 export interface CallContext {
   consumer: string;
   traceId: string;
+  /** From the caller's SendMessage request. */
+  metadata?: JsonObject;
+  acceptedOutputModes?: string[];
   /** The worker sets every time limit, through this. */
   signal: AbortSignal;
 }
