@@ -1,0 +1,49 @@
+import type { Readable } from 'node:stream';
+import { buildConnector } from 'undici';
+import { CantonA2AError, messageOf } from '../../util/errors.js';
+
+export const CONNECT_TIMEOUT_MS = 10_000;
+
+/** No connection was made, so no byte of the request left this process. */
+export class ConnectError extends Error {
+  override readonly name = 'ConnectError';
+
+  constructor(cause: unknown) {
+    // A name with several addresses fails with an AggregateError, which has a code and no message.
+    super(messageOf(cause) || String((cause as NodeJS.ErrnoException).code), { cause });
+  }
+}
+
+/** An undici connector whose every failure (name, socket, TLS) is a `ConnectError`. */
+export function createConnector(options: buildConnector.BuildOptions = {}): buildConnector.connector {
+  const connect = buildConnector({ timeout: CONNECT_TIMEOUT_MS, ...options });
+  return (target, done) =>
+    connect(target, (error, socket) => (error ? done(new ConnectError(error), null) : done(null, socket)));
+}
+
+export const replyTooLarge = (maxBytes: number) =>
+  new CantonA2AError('too-large', `The reply is larger than the limit of ${maxBytes} bytes.`);
+
+/** Reads a body as UTF-8 without its BOM, and stops as soon as it is too large. */
+export async function readText(body: Readable, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw replyTooLarge(maxBytes);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks, bytes)
+    .toString()
+    .replace(/^\uFEFF/, '');
+}
+
+/** Stops waiting when the signal fires, for work that is shared or that cannot be stopped (a lookup, a connect). */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

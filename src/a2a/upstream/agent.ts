@@ -1,0 +1,22 @@
+import type { Dispatcher } from 'undici';
+import type { Profile } from '../../bridge/model.js';
+import type { Upstream } from '../../bridge/upstream.js';
+import type { Guard } from '../outbound/guard.js';
+
+/** An A2A agent or MCP server that has been found. */
+export interface Agent extends Omit<Upstream, 'close'> {
+  /** Of the card or the MCP endpoint, so that the next search ends with its first try. */
+  url: URL;
+  protocol: 'a2a' | 'mcp';
+  /** Fails with a `CantonA2AError` if it is already plain that calls would fail. */
+  describe(): Promise<Profile>;
+  /** Lets the calls in flight finish. */
+  release?(): void | Promise<void>;
+}
+
+/** Connections that outlive any one `Agent`. */
+export interface Network {
+  direct: Dispatcher;
+  guarded: Dispatcher;
+  guard: Guard;
+}

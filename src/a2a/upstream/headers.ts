@@ -1,0 +1,46 @@
+import { randomUUID } from 'node:crypto';
+import { EXTENSION_URI, type Message } from '../../bridge/protocol.js';
+import { type CallContext, UpstreamError } from '../../bridge/upstream.js';
+import type { Credentials } from './endpoint.js';
+
+export type HeaderMap = Record<string, string>;
+
+/** Percent-encodes whatever could end a header, or split a list in one. */
+export const headerText = (text: string): string =>
+  text.toWellFormed().replace(/[^\x21-\x7e]|[%,]/gu, encodeURIComponent);
+
+export function callerHeaders({ consumer, traceId }: Pick<CallContext, 'consumer' | 'traceId'>): HeaderMap {
+  const headers: HeaderMap = { 'x-canton-party': headerText(consumer) };
+  if (/^(?!0+$)[\da-f]{32}$/i.test(traceId)) {
+    headers.traceparent = `00-${traceId.toLowerCase()}-${randomUUID().replaceAll('-', '').slice(16)}-01`;
+  }
+  return headers;
+}
+
+export const withCaller = (message: Message, { consumer, traceId }: CallContext): Message => ({
+  ...message,
+  metadata: { ...message.metadata, [EXTENSION_URI]: { consumer, traceId } },
+});
+
+export async function credentialHeaders(credentials: Credentials | undefined): Promise<HeaderMap> {
+  if (!credentials) return {};
+  try {
+    const [name, value] =
+      'bearer' in credentials
+        ? ['authorization', `Bearer ${(await credentials.bearer.get()).trim()}`]
+        : [credentials.header ?? 'x-api-key', credentials.apiKey().trim()];
+    // The libraries' own errors would quote the value.
+    if (/[^\x20-\x7e]/.test(value)) throw new Error('The credential must be printable ASCII on one line.');
+    if (!/^[\w.-]+$/.test(name)) throw new Error("The API key's header must have a name such as X-API-Key.");
+    return { [name.toLowerCase()]: value };
+  } catch (cause) {
+    throw new UpstreamError('undelivered', "The worker could not get the agent's credentials.", { cause });
+  }
+}
+
+/** After a 401, which proves that the call was not taken up: says whether another token is worth one more try. */
+export function discardToken(credentials: Credentials | undefined): boolean {
+  if (!credentials || !('bearer' in credentials)) return false;
+  credentials.bearer.discard();
+  return true;
+}

@@ -1,0 +1,66 @@
+/** What a card says about credentials, in the spellings of 0.2, 0.3 and 1.0. */
+import { CantonA2AError } from '../../util/errors.js';
+import { excerpt, isObject, type JsonObject } from '../../util/json.js';
+import { type Interface, objects } from './card.js';
+import type { Credentials } from './endpoint.js';
+
+interface Scheme {
+  /** Absent if the worker has no such credentials. */
+  kind?: 'bearer' | 'apiKey';
+  label: string;
+  header?: string;
+}
+
+function readScheme(value: unknown): Scheme {
+  let scheme = isObject(value) ? value : {};
+  // The JavaScript SDK's card route leaks its internal form.
+  if (isObject(scheme.scheme)) scheme = { [`${scheme.scheme.$case}`]: scheme.scheme.value };
+  const wrapper = Object.keys(scheme).find((key) => key.endsWith('SecurityScheme'));
+  const fields = wrapper && isObject(scheme[wrapper]) ? scheme[wrapper] : scheme;
+  const type = lower(wrapper ?? scheme.type);
+  if (type.startsWith('apikey')) {
+    const place = lower(fields.in ?? fields.location) || 'header';
+    if (place !== 'header') return { label: `an API key in the ${excerpt(place)}` };
+    return { kind: 'apiKey', label: 'an API key', header: typeof fields.name === 'string' ? fields.name : undefined };
+  }
+  if (/^(oauth2|openid)/.test(type) || lower(fields.scheme) === 'bearer') {
+    return { kind: 'bearer', label: 'a bearer token' };
+  }
+  if (type.startsWith('http')) return { label: `HTTP ${excerpt(lower(fields.scheme))} authentication` };
+  return { label: /^(mtls|mutualtls)/.test(type) ? 'mutual TLS' : 'a scheme that it does not describe' };
+}
+
+const lower = (value: unknown) => (typeof value === 'string' ? value.toLowerCase() : '');
+
+const schemesOf = (card: JsonObject) => (isObject(card.securitySchemes) ? card.securitySchemes : {});
+
+/** Any one of the lists will do, with every scheme in it. */
+const requirementsOf = (card: JsonObject): Scheme[][] =>
+  objects(card.securityRequirements ?? card.security).map((requirement) =>
+    Object.keys(isObject(requirement.schemes) ? requirement.schemes : requirement).map((name) =>
+      readScheme(schemesOf(card)[name]),
+    ),
+  );
+
+/** The credentials to send to an interface, if it may have any. */
+export function credentialsFor(card: JsonObject, { trust }: Interface, given?: Credentials): Credentials | undefined {
+  if (trust !== 'own') return undefined;
+  if (!given || 'bearer' in given || given.header) return given;
+  const schemes = [...requirementsOf(card).flat(), ...Object.values(schemesOf(card)).map(readScheme)];
+  return { ...given, header: schemes.find((scheme) => scheme.header)?.header };
+}
+
+export function assertCredentialsFit(card: JsonObject, { trust }: Interface, given?: Credentials): void {
+  const requirements = requirementsOf(card);
+  const metBy = (kind?: string) => requirements.some((all) => all.every((scheme) => kind && scheme.kind === kind));
+  const kind = given && ('bearer' in given ? 'bearer' : 'apiKey');
+  if (requirements.length === 0 || metBy(trust === 'own' ? kind : undefined)) return;
+  const wanted = [...new Set(requirements.map((all) => all.map(({ label }) => label).join(' and ')))].join(', or ');
+  const remedy =
+    !metBy('bearer') && !metBy('apiKey')
+      ? 'The worker can send one bearer token, or one API key in a header.'
+      : trust === 'own'
+        ? "Configure that as the agent's credentials."
+        : "Credentials go only to the configured URL's origin, and the card's interface is elsewhere. Give a URL there.";
+  throw new CantonA2AError('invalid', `The agent's card requires ${excerpt(wanted, 300)}. ${remedy}`);
+}
