@@ -2,3 +2,5 @@ packages:
   - dispute
   - interfaces
   - capabilities
+  - tests
+  - time-tests

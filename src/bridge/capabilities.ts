@@ -34,6 +34,8 @@ export interface Fields {
   check: Check<JsonObject>;
   /** Picks the fields that have a value out of a contract's payload, or out of an agent's reply. */
   pick(source: JsonObject): JsonObject;
+  /** What the ledger holds, in our spelling. The ledger has vouched for it, so a value that our schema refuses stays as it is. */
+  tidy(value: JsonObject): JsonObject;
   /** As the ledger takes them: every field, with null for those left out. */
   encode(value: JsonObject): JsonObject;
   /** The same as `digest` in the Daml model. */
@@ -59,8 +61,16 @@ const checkManifest = schemaCheck<Manifest>('capability.schema.json');
 function fieldsOf(schema: FieldsSchema): Fields {
   const names = Object.keys(schema.properties).sort();
   const hashOf = (field: unknown) => sha256(typeof field === 'string' ? field : canonicalJson(field));
+  const check = valueCheck(schema);
   return {
-    check: valueCheck(schema),
+    check,
+    tidy(value) {
+      try {
+        return check(value, 'value');
+      } catch {
+        return value;
+      }
+    },
     pick: (source) => Object.fromEntries(names.flatMap((name) => (source[name] == null ? [] : [[name, source[name]]]))),
     encode: (value) => Object.fromEntries(names.map((name) => [name, value[name] ?? null])),
     hash: (value) => sha256(names.map((name) => (value[name] == null ? '-' : hashOf(value[name]))).join('')),

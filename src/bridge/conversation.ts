@@ -2,12 +2,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type JsonObject, parseExactJson } from '../util/json.js';
 import { schemaCheck } from '../util/schemas.js';
-import { type Artifact, type Message, State, type Status, type Task } from './protocol.js';
+import { type Artifact, EXTENSION_URI, type Message, State, type Status, type Task } from './protocol.js';
 
 /** What one task may put on the ledger in each direction: the caller's messages, and what the agent says. */
 export const MAX_TASK_BYTES = 1024 * 1024;
 
-/** Holds one of its first five fields, or `metadata` alone. It names none of the agent's own task or context ids. */
+/** Holds one of the fields before `append`, or `metadata` alone. It names none of the agent's own task or context ids. */
 export interface Said {
   status?: Status;
   artifact?: Artifact;
@@ -17,6 +17,10 @@ export interface Said {
   earlier?: Message;
   /** The id of a further turn that has been handed to the agent. */
   delivered?: string;
+  /** The id of a further turn that the agent refused. */
+  undelivered?: string;
+  /** The agent would not stop when asked, and goes on. */
+  notCanceled?: boolean;
   append?: boolean;
   lastChunk?: boolean;
   metadata?: JsonObject;
@@ -47,6 +51,19 @@ export const parseUserMessage = (text: string, messageId?: string): Message =>
   checkUserMessage({ messageId, ...(parseExactJson(text) as JsonObject) }, 'message');
 
 export const withoutIds = ({ taskId: _task, contextId: _context, ...message }: Message): Message => message;
+
+/** What a SendMessage request holds beside its message. It crosses in the message's metadata, under our key. */
+export interface SendOptions {
+  metadata?: JsonObject;
+  acceptedOutputModes?: string[];
+}
+
+/** Our key is ours alone: whatever else stood under it is dropped, so that neither side can speak for the bridge. */
+export function withExtension(metadata: JsonObject | undefined, ours?: object): JsonObject | undefined {
+  const { [EXTENSION_URI]: _theirs, ...rest } = metadata ?? {};
+  const merged = ours ? { ...rest, [EXTENSION_URI]: ours } : rest;
+  return Object.keys(merged).length > 0 ? merged : undefined;
+}
 
 export const agentMessage = (messageId: string, text: string): Message => ({
   messageId,

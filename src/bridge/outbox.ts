@@ -86,6 +86,14 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
     tx.afterCommit(() => count(lane, -rows.length));
   }
 
+  /** Puts an item at the end of the lane, and its subject's later items after it, so that they keep their order. */
+  async function requeue(tx: Tx, lane: Lane, { subject, intent }: Item<Intent>): Promise<void> {
+    const later = await tx.db.selectFrom('outbox').selectAll().where('subject', '=', subject).orderBy('seq').execute();
+    await add(tx, lane, { subject, intent });
+    for (const row of later) await add(tx, lane, { subject, intent: JSON.parse(row.data) });
+    await remove(tx, lane, later);
+  }
+
   /** Reads one row at a time, so that a backlog of large items is never in memory at once. */
   async function* rowsOf({ db }: Tx, lane: Lane, sent: number, limit: number) {
     const inLane = db.selectFrom('outbox').where('lane', '=', lane.id).where('sent', '=', sent);
@@ -179,7 +187,7 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
       const replaced = await store.write(async (tx) => {
         await settle(tx, lane, culprit ? [culprit] : []);
         const intent = culprit && (await courier.refused(tx, culprit, error));
-        if (culprit && intent) await add(tx, lane, { subject: culprit.subject, intent });
+        if (culprit && intent) await requeue(tx, lane, { subject: culprit.subject, intent });
         return Boolean(intent);
       });
       if (replaced) await pause(backoffMs(replacements++), signal);

@@ -39,7 +39,12 @@ export const serviceQuery = (party: string): Query => ({
 export function serviceEventOf(contract: Contract, predecessor?: string): ServiceEvent | undefined {
   const { template, payload, views, signatories } = contract;
   if (template === Types.note) return { kind: 'note', note: payload as unknown as Note };
-  if (template === Types.dispute) return { kind: 'dispute', dispute: payload as unknown as Dispute, contract };
+  if (template === Types.dispute) {
+    // Either side can create one alone, about a record that still stands.
+    const dispute = payload as unknown as Dispute;
+    const bothSigned = signatories.includes(dispute.provider) && signatories.includes(dispute.consumer);
+    return predecessor === dispute.recordId || bothSigned ? { kind: 'dispute', dispute, contract } : undefined;
+  }
 
   const trusted = (header: Header | undefined, owner: string, consumer: string) =>
     header?.owner === owner && header.consumer === consumer && signatories.includes(consumer) ? header : undefined;
@@ -68,8 +73,15 @@ export function serviceEventsOf(events: LedgerEvent[]): ServiceEvent[] {
       step?.kind === 'dispute' ? step.dispute.recordId : step && 'view' in step && step.predecessor,
     ),
   );
+  // A record that implements only the standard's interface does not say why it failed, but the choice does.
+  const failures = new Map<string | undefined, Failure>();
   return events.flatMap((event, index): ServiceEvent | ServiceEvent[] => {
-    if (event.kind === 'created') return steps[index] ?? [];
+    const step = steps[index];
+    if (step?.kind === 'record') return { ...step, failure: step.failure ?? failures.get(step.predecessor) };
+    if (event.kind === 'created') return step ?? [];
+    if (event.choice === 'AgentRequest_Fail') {
+      failures.set(event.contractId, { kind: 'Failed', reason: String(event.argument?.reason), mayHaveRun: true });
+    }
     if (replaced.has(event.contractId)) return [];
     const cancel = event.choice === 'AgentRequest_Cancel' ? (event.argument as Record<string, string>) : undefined;
     return { kind: 'withdrawn', contractId: event.contractId, by: cancel?.party, reason: cancel?.reason };

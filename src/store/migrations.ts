@@ -39,6 +39,7 @@ async function createTables(db: Db): Promise<void> {
     data: text,
   });
   await index(db, 'tasks', ['consumer', 'agent_id', 'owner', 'updated_at', 'id', 'state']).execute();
+  await index(db, 'tasks', ['consumer', 'updated_at', 'id', 'state']).execute();
   await index(db, 'tasks', ['context_id']).execute();
   await index(db, 'tasks', ['contract_id']).execute();
   await index(db, 'tasks', ['updated_at']).where(sql.ref('may_have_run'), '=', 1).execute();
@@ -55,6 +56,13 @@ async function createTables(db: Db): Promise<void> {
   await index(db, 'outbox', ['lane', 'sent', 'seq']).execute();
   await index(db, 'outbox', ['subject']).execute();
   await table(db, 'batches', ['lane'], { lane: text, data: text });
+
+  await table(db, 'pushes', ['task_id', 'webhook_id', 'version'], {
+    task_id: text,
+    webhook_id: text,
+    version: integer,
+    data: text,
+  });
 
   await table(db, 'jobs', ['id'], {
     id: text,

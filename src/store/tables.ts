@@ -24,6 +24,8 @@ export interface Tables {
   outbox: { seq: Generated<number>; lane: string; party: string; subject: string; sent: number; data: string };
   /** The one submission that each lane may have in flight, stored before it is first sent. */
   batches: { lane: string; data: string };
+  /** The notifications that each webhook is still owed, by the version of the task that caused them. */
+  pushes: { task_id: string; webhook_id: string; version: number; data: string };
   jobs: { id: string; party: string; phase: string; contract_id: string | null; flagged: number; data: string };
   /** The agent's own id for each of a consumer's conversations. */
   contexts: { id: string; upstream_id: string };

@@ -17,11 +17,10 @@ export async function findA2aAgent(
   const chosen = chooseInterface(card, configured);
   const isForeign = chosen.trust === 'foreign';
   const credentials = credentialsFor(card, chosen, given);
-  const transport = createHttpTransport({
-    ...chosen,
-    credentials,
-    dispatcher: isForeign ? network.guarded : network.direct,
-  });
+  const transport =
+    chosen.dialect.binding === 'GRPC'
+      ? (await import('./grpc/transport.js')).createGrpcTransport(chosen, network, credentials)
+      : createHttpTransport({ ...chosen, credentials, dispatcher: isForeign ? network.guarded : network.direct });
   return {
     ...createConversation(transport, offersStreaming(card)),
     url,

@@ -1,3 +1,4 @@
+import type { Client } from '@grpc/grpc-js';
 import type { Dispatcher } from 'undici';
 import type { Profile } from '../../bridge/model.js';
 import type { Upstream } from '../../bridge/upstream.js';
@@ -10,8 +11,8 @@ export interface Agent extends Omit<Upstream, 'close'> {
   protocol: 'a2a' | 'mcp';
   /** Fails with a `CantonA2AError` if it is already plain that calls would fail. */
   describe(): Promise<Profile>;
-  /** Lets the calls in flight finish. */
-  release?(): void | Promise<void>;
+  /** Ends what the agent keeps for us. It never fails. */
+  release?(): Promise<void>;
 }
 
 /** Connections that outlive any one `Agent`. */
@@ -19,4 +20,6 @@ export interface Network {
   direct: Dispatcher;
   guarded: Dispatcher;
   guard: Guard;
+  /** gRPC clients, by origin. */
+  channels: Map<string, Client>;
 }

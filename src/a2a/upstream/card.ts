@@ -40,8 +40,9 @@ function declaredInterfaces(card: JsonObject): JsonObject[] {
 
 export const declaredHosts = (card: JsonObject, configured: URL): string[] =>
   declaredInterfaces(card).flatMap(({ url }) => {
-    const parsed = typeof url === 'string' && parseDeclared(url.trim(), 'GRPC', configured);
-    return parsed && parsed.hostname && !url.startsWith('/') ? [parsed.hostname] : [];
+    if (typeof url !== 'string' || url.startsWith('/')) return [];
+    // As gRPC, because that reading also takes a bare `host:port`.
+    return parseDeclared(url.trim(), 'GRPC', configured)?.hostname || [];
   });
 
 /** The card's first interface among those nearest to the configured URL. */

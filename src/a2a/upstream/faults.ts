@@ -1,6 +1,7 @@
 /** Decides what a failure proves. Whatever is not known to come before the agent's logic is 'unknown'. */
 import { UpstreamError, type UpstreamErrorKind } from '../../bridge/upstream.js';
-import { excerpt } from '../../util/json.js';
+import { CantonA2AError, messageOf } from '../../util/errors.js';
+import { excerpt, isObject } from '../../util/json.js';
 
 /** What the agent, or a proxy before it, answered instead of a result. */
 export interface Fault {
@@ -40,7 +41,8 @@ const REFUSING_STATUSES = [400, 402, 405, 406, 411, 413, 414, 415, 422, 431];
 const UNDELIVERED_STATUSES = [401, 403, 404, 407, 429];
 
 /** The official SDKs report these with the codes of a bad request, though the agent's logic has run by then. */
-const AFTER_THE_WORK = /execution finished|in event doesn't match|ordering violation|received \w+ (before|after) /i;
+const AFTER_THE_WORK =
+  /execution finished|in event doesn't match|ordering violation|received \w+ (before|after) |structured content|tools\/call result/i;
 /** "Unsupported operation" is raised at any stage. These two come first. */
 const BEFORE_THE_WORK = /terminal state|streaming .{0,40}not supported/i;
 
@@ -105,4 +107,30 @@ export const brokenOff = (cause: unknown, signal: AbortSignal): UpstreamError =>
 export function assertNotStopped(signal: AbortSignal): void {
   if (!signal.aborted) return;
   throw new UpstreamError('undelivered', 'The call was stopped before it was sent.', { cause: signal.reason });
+}
+
+/** For a failure while a reply is being read. */
+export function readError(error: unknown, signal: AbortSignal): UpstreamError {
+  if (error instanceof UpstreamError) return error;
+  return error instanceof CantonA2AError ? badReply(error.message) : brokenOff(error, signal);
+}
+
+/** For the operator, so it names the address and the cause. */
+export function noAnswer({ origin }: URL, error: unknown): CantonA2AError {
+  const reason = messageOf(error instanceof Error ? (error.cause ?? error) : error);
+  return new CantonA2AError('unavailable', `No answer from ${origin}: ${excerpt(reason, 200)}`);
+}
+
+/** Reads a JSON-RPC error, a `google.rpc.Status` (1.0) or a bare `{ code, message }` (0.3). */
+export function faultOf(status: number, body: unknown): Fault {
+  const outer = isObject(body) ? body : {};
+  const { code, message, details } = isObject(outer.error) ? outer.error : outer;
+  const reason = Array.isArray(details) ? details.find((detail) => detail?.reason)?.reason : undefined;
+  const isHttpStatus = typeof code === 'number' && code >= 400 && code < 600 && !outer.jsonrpc;
+  return {
+    // In a stream, the status line has long said 200.
+    status: status < 300 && isHttpStatus ? code : status,
+    code: typeof code === 'number' && !isHttpStatus ? code : codeOfReason(reason),
+    message: typeof message === 'string' ? message.slice(0, 2000) : undefined,
+  };
 }

@@ -1,9 +1,10 @@
 import type { Dispatcher } from 'undici';
-import { CantonA2AError, messageOf } from '../../util/errors.js';
-import { excerpt, type JsonObject } from '../../util/json.js';
+import { CantonA2AError } from '../../util/errors.js';
+import type { JsonObject } from '../../util/json.js';
 import { readText } from '../outbound/http.js';
 import { isCard } from './card.js';
 import type { Credentials } from './endpoint.js';
+import { noAnswer } from './faults.js';
 import { drain, isEventStream, sendHttp } from './http-client.js';
 
 const MAX_CARD_BYTES = 4 * 2 ** 20;
@@ -26,9 +27,7 @@ export async function findCard(configured: URL, search: Search): Promise<FoundCa
   const misses: string[] = [];
   for (const candidate of candidates(configured)) {
     const found = await fetchCard(candidate, search).catch((error) => {
-      if (error instanceof CantonA2AError) throw error;
-      const reason = messageOf(error instanceof Error ? (error.cause ?? error) : error);
-      throw new CantonA2AError('unavailable', `No answer from ${configured.origin}: ${excerpt(reason, 200)}`);
+      throw error instanceof CantonA2AError ? error : noAnswer(configured, error);
     });
     if (typeof found !== 'string') return found;
     misses.push(`${candidate.pathname} (${found})`);

@@ -1,5 +1,5 @@
 import { StringDecoder } from 'node:string_decoder';
-import { createParser } from 'eventsource-parser';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { Agent, type buildConnector, type Dispatcher } from 'undici';
 import { ConnectError, createConnector, readText, replyTooLarge, unlessAborted } from '../outbound/http.js';
 import type { Credentials } from './endpoint.js';
@@ -65,10 +65,14 @@ export const isEventStream = (reply: Reply): boolean => /^text\/event-stream/i.t
 
 export const replyText = (reply: Reply): Promise<string> => readText(reply.body, MAX_REPLY_BYTES);
 
-/** Yields the data of each server-sent event. */
-export async function* replyEvents(reply: Reply): AsyncGenerator<string> {
-  const ready: string[] = [];
-  const parser = createParser({ onEvent: ({ data }) => data.trim() && ready.push(data) });
+type ServerSentEvent = EventSourceMessage & { retry?: number };
+
+export async function* replyEvents(reply: Reply): AsyncGenerator<ServerSentEvent> {
+  const ready: ServerSentEvent[] = [];
+  const parser = createParser({
+    onEvent: (event) => ready.push(event),
+    onRetry: (retry) => ready.push({ data: '', retry }),
+  });
   const decoder = new StringDecoder();
   let bytes = 0;
   try {

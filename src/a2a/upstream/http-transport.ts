@@ -1,11 +1,10 @@
 /** JSON-RPC and HTTP+JSON. The SDK's transports round numbers and hide whether a failed call was sent. */
 import type { Dispatcher } from 'undici';
 import type { Message } from '../../bridge/protocol.js';
-import { type CallContext, UpstreamError } from '../../bridge/upstream.js';
-import { CantonA2AError } from '../../util/errors.js';
+import type { CallContext } from '../../bridge/upstream.js';
 import { isObject, type JsonObject, parseExactJson } from '../../util/json.js';
 import type { Credentials } from './endpoint.js';
-import { badReply, brokenOff, codeOfReason, type Fault, faultError } from './faults.js';
+import { badReply, faultError, faultOf, readError } from './faults.js';
 import { isEventStream, type Reply, replyEvents, replyText, sendHttp } from './http-client.js';
 import { readEvent, readTask } from './read.js';
 import { type Dialect, formOf, type Operation, serviceParameters, type Transport } from './transport.js';
@@ -81,17 +80,18 @@ export function createHttpTransport({ url, dialect, dispatcher, credentials }: O
 
   async function once(call: Call): Promise<unknown> {
     const reply = await open(call, isRpc ? 'application/json' : 'application/a2a+json, application/json');
-    const text = await replyText(reply).catch((error) => Promise.reject(readError(error, call)));
+    const text = await replyText(reply).catch((error) => Promise.reject(readError(error, call.context.signal)));
     return resultOf(text, reply.statusCode, call);
   }
 
   async function* events(call: Call) {
     const reply = await open(call, 'text/event-stream');
     try {
-      const texts = isEventStream(reply) && reply.statusCode < 300 ? replyEvents(reply) : [await replyText(reply)];
-      for await (const text of texts) yield readEvent(form, resultOf(text, reply.statusCode, call));
+      const read = (text: string) => readEvent(form, resultOf(text, reply.statusCode, call));
+      if (!isEventStream(reply) || reply.statusCode >= 300) yield read(await replyText(reply));
+      else for await (const { data } of replyEvents(reply)) if (data.trim()) yield read(data);
     } catch (error) {
-      throw readError(error, call);
+      throw readError(error, call.context.signal);
     }
   }
 
@@ -102,24 +102,5 @@ export function createHttpTransport({ url, dialect, dispatcher, credentials }: O
     subscribe: (taskId, context) => events({ operation: 'subscribe', taskId, context }),
     get: async (taskId, context) => readTask(form, await once({ operation: 'get', taskId, context })),
     cancel: async (taskId, context) => readTask(form, await once({ operation: 'cancel', taskId, context })),
-  };
-}
-
-function readError(error: unknown, { context }: Call): UpstreamError {
-  if (error instanceof UpstreamError) return error;
-  return error instanceof CantonA2AError ? badReply(error.message) : brokenOff(error, context.signal);
-}
-
-/** Reads a JSON-RPC error, a `google.rpc.Status` (1.0) or a bare `{ code, message }` (0.3). */
-function faultOf(status: number, body: unknown): Fault {
-  const outer = isObject(body) ? body : {};
-  const { code, message, details } = isObject(outer.error) ? outer.error : outer;
-  const reason = Array.isArray(details) ? details.find((detail) => detail?.reason)?.reason : undefined;
-  const isHttpStatus = typeof code === 'number' && code >= 400 && code < 600 && !outer.jsonrpc;
-  return {
-    // In a stream, the status line has long said 200.
-    status: status < 300 && isHttpStatus ? code : status,
-    code: typeof code === 'number' && !isHttpStatus ? code : codeOfReason(reason),
-    message: typeof message === 'string' ? message.slice(0, 2000) : undefined,
   };
 }

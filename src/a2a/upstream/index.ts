@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Profile } from '../../bridge/model.js';
 import type { CallContext, Upstream } from '../../bridge/upstream.js';
+import { CantonA2AError } from '../../util/errors.js';
 import { createGuard, type Guard } from '../outbound/guard.js';
 import { unlessAborted } from '../outbound/http.js';
 import { findA2aAgent } from './a2a-agent.js';
@@ -31,18 +32,20 @@ interface Options {
 export function createUpstream({ endpoint, log, guard }: Options): Upstream {
   const network = openNetwork(guard);
   let current: Promise<Agent> | undefined;
+  let latest: Agent | undefined;
 
-  function forget(search: Promise<Agent>): Promise<void> | undefined {
-    if (current !== search) return;
-    current = undefined;
-    return search.then((agent) => agent.release?.()).catch(() => {});
+  function forget(search: Promise<Agent>): void {
+    if (current === search) current = undefined;
   }
 
   async function reach({ signal }: CallContext) {
     if (!current) {
       const started = findAgent(endpoint, network, AbortSignal.timeout(FIND_TIMEOUT_MS));
       started.then(
-        ({ protocol }) => log.debug({ protocol }, 'Found the agent'),
+        (agent) => {
+          latest = agent;
+          log.debug({ protocol: agent.protocol }, 'Found the agent');
+        },
         () => forget(started),
       );
       current = started;
@@ -50,7 +53,7 @@ export function createUpstream({ endpoint, log, guard }: Options): Upstream {
     const search = current;
     const agent = await unlessAborted(search, signal).catch((error) => Promise.reject(unreachable(error)));
     const failed = (error: unknown) => {
-      if (suggestsNewCard(error)) forget(search);
+      if (agent.protocol === 'a2a' && suggestsNewCard(error)) forget(search);
       return error;
     };
     return { agent, failed };
@@ -73,8 +76,8 @@ export function createUpstream({ endpoint, log, guard }: Options): Upstream {
       return agent.cancel(taskId, context).catch((error) => Promise.reject(failed(error)));
     },
     async close() {
+      await latest?.release?.();
       await closeNetwork(network);
-      if (current) await forget(current);
     },
   };
 }
@@ -92,14 +95,27 @@ export async function describeUpstream(endpoint: Endpoint, signal?: AbortSignal,
   }
 }
 
-async function findAgent(endpoint: Endpoint, network: Network, signal: AbortSignal): Promise<Agent> {
-  return findA2aAgent(parseEndpointUrl(endpoint.url), endpoint.credentials, network, signal);
+async function findAgent({ url, protocol, credentials }: Endpoint, network: Network, signal: AbortSignal) {
+  const search = [parseEndpointUrl(url), credentials, network, signal] as const;
+  const findMcp = async () => (await import('./mcp/find.js')).findMcpAgent(...search);
+  const isMiss = (error: unknown) => error instanceof CantonA2AError && error.code === 'not-found';
+  if (protocol === 'mcp') return findMcp();
+  return findA2aAgent(...search).catch((noCard) => {
+    if (protocol || !isMiss(noCard)) throw noCard;
+    return findMcp().catch((noMcp) => {
+      throw isMiss(noMcp) ? new CantonA2AError('not-found', `${noCard.message} ${noMcp.message}`) : noMcp;
+    });
+  });
 }
 
 const openNetwork = (guard = createGuard()): Network => ({
   guard,
   direct: createDispatcher(),
   guarded: createDispatcher(guard.connect),
+  channels: new Map(),
 });
 
-const closeNetwork = ({ direct, guarded }: Network) => Promise.all([direct.destroy(), guarded.destroy()]);
+async function closeNetwork({ direct, guarded, channels }: Network): Promise<void> {
+  for (const client of channels.values()) client.close();
+  await Promise.all([direct.destroy(), guarded.destroy()]);
+}

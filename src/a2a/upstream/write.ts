@@ -36,5 +36,7 @@ function protoPart({ text, raw, url, data, mediaType }: Part): JsonObject {
   if (raw !== undefined || url !== undefined) {
     return { file: { fileWithBytes: raw, fileWithUri: url, mimeType: mediaType } };
   }
-  return { data: { data: isObject(data) ? data : { value: data } } };
+  return { data: { data: asObject(data) } };
 }
+
+export const asObject = (data: unknown): JsonObject => (isObject(data) ? data : { value: data });

@@ -14,7 +14,7 @@ import {
   upstreamAt,
 } from './support.js';
 
-const dialects = ['JSONRPC', 'HTTP+JSON'].flatMap((binding) =>
+const dialects = ['JSONRPC', 'HTTP+JSON', 'GRPC'].flatMap((binding) =>
   ['1.0', '0.3', '0.2'].flatMap((version) => [true, false].map((streaming) => ({ binding, version, streaming }))),
 );
 

@@ -1,0 +1,15 @@
+sdk-version: 3.4.11
+name: canton-a2a-time-tests
+version: 1.0.0
+source: daml
+dependencies:
+  - daml-prim
+  - daml-stdlib
+  - daml-script
+data-dependencies:
+  - ../dispute/.daml/dist/canton-a2a-dispute-1.0.0.dar
+  - ../interfaces/.daml/dist/canton-a2a-interfaces-1.0.0.dar
+  - ../capabilities/.daml/dist/canton-a2a-capabilities-1.0.0.dar
+  - ../tests/.daml/dist/canton-a2a-tests-1.0.0.dar
+build-options:
+  - --target=2.1

@@ -1,0 +1,71 @@
+import { isIPv6 } from 'node:net';
+import { Client, connectivityState, credentials } from '@grpc/grpc-js';
+import { bareHost } from '../../outbound/guard.js';
+import { CONNECT_TIMEOUT_MS } from '../../outbound/http.js';
+import type { Network } from '../agent.js';
+import { MAX_REPLY_BYTES } from '../http-client.js';
+import type { Route } from '../route.js';
+
+const OPTIONS = {
+  'grpc.max_receive_message_length': MAX_REPLY_BYTES,
+  // A service config from DNS could turn retries on.
+  'grpc.enable_retries': 0,
+  'grpc.service_config_disable_resolution': 1,
+  'grpc.enable_http_proxy': 0,
+  'grpc.enable_channelz': 0,
+  // Or a new channel would inherit the backoff of the one that failed.
+  'grpc.use_local_subchannel_pool': 1,
+};
+
+/**
+ * Resolves to a client that is connected. gRPC gives one status to a call that never left and to one that broke
+ * halfway, so only a failure here proves that nothing was sent.
+ */
+export async function connectedClient(route: Route, { channels, guard }: Network): Promise<Client> {
+  const { url, trust } = route;
+  const known = channels.get(url.origin);
+  const addresses = !known && trust === 'foreign' ? await guard.check(url) : undefined;
+  const client = known ?? channels.get(url.origin) ?? createClient(url, addresses);
+  channels.set(url.origin, client);
+  try {
+    await ready(client);
+    return client;
+  } catch (error) {
+    if (channels.get(url.origin) === client) channels.delete(url.origin);
+    client.close();
+    throw error;
+  }
+}
+
+/** `checked` pins the channel to what the guard saw, so that a second DNS answer cannot slip in. */
+function createClient(url: URL, checked?: string[]): Client {
+  const isTls = url.protocol === 'https:';
+  const port = url.port || (isTls ? 443 : 80);
+  const security = isTls ? credentials.createSsl() : credentials.createInsecure();
+  if (!checked) return new Client(`dns:${url.hostname}:${port}`, security, OPTIONS);
+  const ipv4 = checked.filter((address) => !isIPv6(address));
+  const target =
+    ipv4.length > 0
+      ? `ipv4:${ipv4.map((address) => `${address}:${port}`)}`
+      : `ipv6:${checked.map((address) => `[${address}]:${port}`)}`;
+  return new Client(target, security, {
+    ...OPTIONS,
+    'grpc.default_authority': url.host,
+    'grpc.ssl_target_name_override': bareHost(url.hostname),
+  });
+}
+
+async function ready(client: Client): Promise<void> {
+  const channel = client.getChannel();
+  const deadline = Date.now() + CONNECT_TIMEOUT_MS;
+  for (;;) {
+    const state = channel.getConnectivityState(true);
+    if (state === connectivityState.READY) return;
+    if (state === connectivityState.TRANSIENT_FAILURE || state === connectivityState.SHUTDOWN) {
+      throw new Error('No gRPC connection could be made. Check the address in the card, and whether it uses TLS.');
+    }
+    await new Promise<void>((resolve, reject) =>
+      channel.watchConnectivityState(state, deadline, (error) => (error ? reject(error) : resolve())),
+    );
+  }
+}

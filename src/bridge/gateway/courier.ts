@@ -1,0 +1,139 @@
+/** Turns what a consumer wants done into ledger commands. */
+import { LedgerError } from '../../ledger/errors.js';
+import type { Command } from '../../ledger/ledger.js';
+import type { Tx } from '../../store/store.js';
+import type { JsonObject } from '../../util/json.js';
+import type { Capabilities } from '../capabilities.js';
+import { type Directory, keyOf, type Role } from '../directory.js';
+import type { Follower } from '../follower.js';
+import { type Ticket, Types } from '../model.js';
+import type { Courier, Draft, Lane } from '../outbox.js';
+import { render } from '../template.js';
+import type { GatewayTask, TaskIdentity } from './task.js';
+import type { Tasks } from './tasks.js';
+
+type RequestIntent = { kind: 'request'; input: JsonObject; ticket: Ticket };
+
+export type Intent =
+  | RequestIntent
+  | { kind: 'turn'; key: string; body: string }
+  | { kind: 'cancel' }
+  | { kind: 'confirm' }
+  | { kind: 'dispute'; reason: string };
+
+/** As many task ids as fit in a command id, which has 255 characters. */
+const MAX_NAMED_TASKS = 6;
+
+export const taskIdsOfCommand = (commandId: string): string[] =>
+  /^[\da-f]{24}(_[\da-f-]{36})+$/.test(commandId) ? commandId.split('_').slice(1) : [];
+
+export const laneOf = (task: TaskIdentity): Lane => ({ id: `${task.consumer} ${keyOf(task)}`, party: task.consumer });
+
+interface CourierOptions {
+  tasks: Tasks;
+  directory: Directory;
+  capabilities: Capabilities;
+  feeds: Map<string, Follower>;
+}
+
+/** The command for a task that is on the ledger, unless it is done or pointless. */
+function followUp(task: GatewayTask, intent: Exclude<Intent, RequestIntent>): Command | undefined {
+  const { contract, consumer: party, stage, record } = task;
+  if (!contract) return undefined;
+  const exercise = (template: string, choice: string, argument: JsonObject = {}): Command => ({
+    kind: 'exercise',
+    template,
+    contractId: contract.id,
+    choice,
+    argument,
+  });
+  switch (intent.kind) {
+    case 'turn':
+      if (stage !== 'open' || task.turns.find(({ key }) => key === intent.key)?.onLedger) return undefined;
+      return exercise(Types.exchangeRequest, 'ExchangeRequest_Reply', { turn: intent.body });
+    case 'cancel':
+      if (stage !== 'open' || task.cancel !== 'queued') return undefined;
+      if (contract.tracked) return exercise(Types.trackedRequest, 'TrackedRequest_AskCancel');
+      return exercise(Types.request, 'AgentRequest_Cancel', { party, reason: 'The caller cancelled the task.' });
+    case 'confirm':
+      return record?.attested ? undefined : exercise(Types.record, 'ServiceRecord_Confirm');
+    case 'dispute':
+      return exercise(Types.record, 'ServiceRecord_Dispute', { party, reason: intent.reason });
+  }
+}
+
+export function createCourier({ tasks, directory, capabilities, feeds }: CourierOptions): Courier<Intent> {
+  async function quotaOf({ db }: Tx, consumer: string, role: Role): Promise<string | undefined> {
+    const grant = role.grants?.find((each) => each.consumer === consumer);
+    const row = await db
+      .selectFrom('quotas')
+      .select('contract_id')
+      .where('consumer', '=', consumer)
+      .where('owner', '=', role.owner)
+      .where('quota_id', '=', grant?.quotaId ?? '')
+      .executeTakeFirst();
+    return row?.contract_id;
+  }
+
+  function draft(tx: Tx, consumer: string): Draft<Intent> {
+    const commands: Command[] = [];
+    const named: string[] = [];
+    let orders: JsonObject[] | undefined;
+
+    async function addRequest(task: GatewayTask, { input, ticket }: RequestIntent) {
+      const role = directory.role(consumer, task);
+      const capability = capabilities.get(task.capability);
+      if (!role) return new LedgerError('stale', 'observers: the agent was retired, or this party may no longer call it');
+      if (!capability) return new LedgerError('rejected', `The manifest of "${task.capability}" was removed.`);
+      const { choice, argument, batchTag } = capability.manifest.request;
+      const onRole = { kind: 'exercise', template: role.template, contractId: role.contractId } as const;
+      const value = capability.input.encode(input);
+      if (!batchTag) {
+        if (named.length === MAX_NAMED_TASKS) return 'later';
+        const scope = { consumer, ticket, traceId: ticket.traceId, input: value };
+        commands.push({ ...onRole, choice, argument: render(argument, scope) as JsonObject });
+        named.push(task.id);
+        return 'added';
+      }
+      if (!orders) {
+        const quota = await quotaOf(tx, consumer, role);
+        if (!quota) return new LedgerError('stale', 'maxRequestsPerDay: the owner has given this party no quota');
+        orders = [];
+        commands.push({ ...onRole, choice: 'AgentRole_RequestMany', argument: { consumer, quota, orders } });
+      }
+      orders.push({ ticket, input: { tag: batchTag, value } });
+      return 'added';
+    }
+
+    return {
+      async add({ subject, intent }) {
+        const task = await tasks.get(tx.db, subject);
+        if (!task) return 'moot';
+        if (intent.kind === 'request') return task.stage === 'queued' ? addRequest(task, intent) : 'moot';
+        const command = followUp(task, intent);
+        if (command) commands.push(command);
+        return command ? 'added' : 'moot';
+      },
+      finish: () => ({ commands, commandIdSuffix: named.map((id) => `_${id}`).join('') }),
+    };
+  }
+
+  return {
+    feed(party) {
+      const [own, roles] = [feeds.get(party), directory.feeds.get(party)];
+      if (!own || !roles) return undefined;
+      return {
+        ready: () => own.ready().then(roles.ready),
+        reached: own.reached,
+        sync: async () => void (await Promise.all([own.sync(), roles.sync()])),
+      };
+    },
+    draft,
+    async refused(tx, { subject, intent }, error) {
+      const task = await tasks.get(tx.db, subject);
+      const key = intent.kind === 'turn' ? intent.key : undefined;
+      if (task) await tasks.apply(tx, task, { kind: 'refused', what: intent.kind, key, reason: error.message });
+      return undefined;
+    },
+  };
+}

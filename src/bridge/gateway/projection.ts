@@ -1,0 +1,118 @@
+/** Finds the task that each of a consumer's ledger events belongs to, and keeps the consumer's quota contracts. */
+import type { Contract, LedgerEvent, Query } from '../../ledger/ledger.js';
+import type { Tx } from '../../store/store.js';
+import type { Capabilities } from '../capabilities.js';
+import type { Projection } from '../follower.js';
+import { deriveId, taskIdOf } from '../ids.js';
+import { type Header, type Quota, Types } from '../model.js';
+import { State } from '../protocol.js';
+import {
+  type RequestEvent,
+  type ServiceEvent,
+  serviceEventsOf,
+  serviceQuery,
+  snapshotEvents,
+} from '../service-events.js';
+import { taskIdsOfCommand } from './courier.js';
+import { type GatewayTask, newTask } from './task.js';
+import type { Tasks } from './tasks.js';
+
+const OPEN_STATES = [State.submitted, State.working, State.inputRequired, State.authRequired];
+
+export const gatewayQuery = (party: string): Query => {
+  const query = serviceQuery(party);
+  return { ...query, templates: [...query.templates, Types.quota] };
+};
+
+export const defaultContextId = (taskId: string): string => deriveId('context', taskId);
+
+/** Ledger times have microseconds or no fraction at all, and ours must sort as text. */
+const timeOf = (text: string | undefined): string => (text ? new Date(text) : new Date()).toISOString();
+
+export function createProjection(consumer: string, tasks: Tasks, capabilities: Capabilities): Projection {
+  async function trackedTask({ db }: Tx, header: Header, at: string): Promise<GatewayTask | undefined> {
+    if (header.consumer !== consumer) return undefined;
+    const { owner, agentId, capability, inputHash, ticket } = header;
+    const { requestId, traceId } = ticket;
+    const id = taskIdOf(header, requestId);
+    const contextId = ticket.contextId ?? defaultContextId(id);
+    const identity = { id, consumer, owner, agentId, contextId, requestId, traceId, capability, inputHash };
+    return (await tasks.get(db, id)) ?? newTask(identity, at);
+  }
+
+  /** A request with no header is ours only if our command made it, and that command's id names its tasks. */
+  async function submittedTask({ db }: Tx, { contract, view }: RequestEvent, ids: string[], at: string) {
+    for (const id of ids) {
+      const { owner, traceId } = view;
+      const capability = capabilities.ofTemplate(contract.template)?.manifest.id ?? '';
+      // After a lost store, the task must exist so that a retry does not run again. That retry names the agent.
+      const unknown = { id, consumer, owner, agentId: '', requestId: '', traceId, capability };
+      const task = (await tasks.get(db, id)) ?? newTask({ ...unknown, contextId: defaultContextId(id) }, at);
+      if (task.stage === 'queued' && task.traceId === traceId) return task;
+    }
+    return undefined;
+  }
+
+  async function taskOf(tx: Tx, event: ServiceEvent, at: string, commandId = '') {
+    if (event.kind === 'note') return trackedTask(tx, event.note.header, at);
+    if (event.kind === 'record' && event.failure?.kind === 'Duplicate') return undefined;
+    if ('header' in event && event.header) return trackedTask(tx, event.header, at);
+    if (event.kind === 'request' && !event.predecessor) {
+      return submittedTask(tx, event, taskIdsOfCommand(commandId), at);
+    }
+    const contractId =
+      event.kind === 'withdrawn' ? event.contractId : event.kind === 'dispute' ? event.dispute.recordId : event.predecessor;
+    const task = contractId ? await tasks.byContract(tx.db, contractId) : undefined;
+    return task?.consumer === consumer ? task : undefined;
+  }
+
+  async function keepQuota({ db }: Tx, { contractId, payload }: Contract): Promise<void> {
+    const quota = payload as unknown as Quota;
+    if (quota.consumer !== consumer) return;
+    await db
+      .insertInto('quotas')
+      .values({ contract_id: contractId, consumer, owner: quota.owner, quota_id: quota.quotaId })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  const quotasOf = ({ db }: Tx) => db.deleteFrom('quotas').where('consumer', '=', consumer);
+
+  return {
+    async apply(tx, { events, updateId, commandId, recordTime }) {
+      const others: LedgerEvent[] = [];
+      for (const event of events) {
+        if ((event.kind === 'created' ? event.contract : event).template !== Types.quota) others.push(event);
+        else if (event.kind === 'created') await keepQuota(tx, event.contract);
+        else await quotasOf(tx).where('contract_id', '=', event.contractId).execute();
+      }
+      const at = timeOf(recordTime);
+      for (const event of serviceEventsOf(others)) {
+        const task = await taskOf(tx, event, at, commandId);
+        if (task) await tasks.apply(tx, task, event, { at, updateId });
+      }
+    },
+
+    async reconcile(tx, contracts) {
+      await quotasOf(tx).execute();
+      for (const contract of contracts) if (contract.template === Types.quota) await keepQuota(tx, contract);
+
+      // Records come before requests, so that a second request with a finished one's id changes nothing.
+      const active = new Set(contracts.map(({ contractId }) => contractId));
+      for (const { event, contract } of snapshotEvents(contracts, ['note', 'record', 'request', 'dispute'])) {
+        const at = timeOf(contract.createdAt);
+        const task = await taskOf(tx, event, at);
+        if (!task) continue;
+        if (task.contract && !active.has(task.contract.id)) task.contract = undefined;
+        if (task.stage === 'queued' && event.kind === 'note') task.stage = 'open';
+        await tasks.apply(tx, task, event, { at });
+      }
+
+      const open = tx.db.selectFrom('tasks').select('id').where('consumer', '=', consumer);
+      for (const { id } of await open.where('state', 'in', OPEN_STATES).execute()) {
+        const task = await tasks.get(tx.db, id);
+        if (task?.stage === 'open' && !active.has(task.contract?.id ?? '')) await tasks.apply(tx, task, { kind: 'lost' });
+      }
+    },
+  };
+}

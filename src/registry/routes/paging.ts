@@ -1,0 +1,43 @@
+import { sha256 } from '../../bridge/ids.js';
+import { CantonA2AError } from '../../util/errors.js';
+import { canonicalJson } from '../../util/json.js';
+import { findPage, type Hit, type Search, type View } from '../search/search.js';
+
+export const MAX_PAGE_SIZE = 100;
+
+export const encodeToken = (fields: (string | number)[]): string =>
+  Buffer.from(JSON.stringify(fields)).toString('base64url');
+
+/** A token's fields, which the caller must check. A token that is not one of ours has none. */
+export function decodeToken(token: string): unknown[] {
+  try {
+    const fields = JSON.parse(Buffer.from(token, 'base64url').toString());
+    return Array.isArray(fields) ? fields : [];
+  } catch {
+    return [];
+  }
+}
+
+interface PageRequest {
+  pageSize: number;
+  pageToken?: string;
+  /** The caller's search as it was sent. A token is good only with the same one. */
+  query: unknown;
+}
+
+/** A token holds the last hit's place and no count, so agents that come and go never shift a later page. */
+export function pageOf(
+  view: View,
+  search: Search,
+  { pageSize, pageToken, query }: PageRequest,
+): { hits: Hit[]; next?: string } {
+  const digest = sha256(canonicalJson(query)).slice(0, 12);
+  const [given, score, id] = pageToken ? decodeToken(pageToken) : [];
+  const after = given === digest && typeof score === 'number' && typeof id === 'string' ? { score, id } : undefined;
+  if (pageToken && !after) {
+    throw new CantonA2AError('invalid', 'pageToken is not from this search. Keep the query the same, or start again.');
+  }
+  const hits = findPage(view, search, pageSize + 1, after);
+  const last = hits.length > pageSize ? hits[pageSize - 1] : undefined;
+  return { hits: hits.slice(0, pageSize), next: last && encodeToken([digest, last.score, last.id]) };
+}
