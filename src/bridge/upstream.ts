@@ -43,6 +43,8 @@ export type UpstreamErrorKind =
 /** Its message goes on the ledger, so it holds no address and no secret. Those belong in `cause`. */
 export class UpstreamError extends Error {
   override readonly name = 'UpstreamError';
+  /** The agent itself answered with an error or with nonsense, so asking again is no use. */
+  readonly isFinal: boolean = false;
 
   constructor(
     readonly kind: UpstreamErrorKind,

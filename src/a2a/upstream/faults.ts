@@ -14,6 +14,7 @@ export interface Fault {
 
 /** The agent answered, with an error or with nonsense, so waiting for the connection to come back will not help. */
 export class AnswerError extends UpstreamError {
+  override readonly isFinal = true;
   fault?: Fault;
 }
 

@@ -83,7 +83,8 @@ export function createCourier({ tasks, directory, capabilities, feeds }: Courier
     async function addRequest(task: GatewayTask, { input, ticket }: RequestIntent) {
       const role = directory.role(consumer, task);
       const capability = capabilities.get(task.capability);
-      if (!role) return new LedgerError('stale', 'observers: the agent was retired, or this party may no longer call it');
+      if (!role)
+        return new LedgerError('stale', 'observers: the agent was retired, or this party may no longer call it');
       if (!capability) return new LedgerError('rejected', `The manifest of "${task.capability}" was removed.`);
       const { choice, argument, batchTag } = capability.manifest.request;
       const onRole = { kind: 'exercise', template: role.template, contractId: role.contractId } as const;

@@ -190,7 +190,9 @@ export function fold(task: GatewayTask, step: Step, moment: Moment, capabilities
     log('recorded', { contractId: contract.contractId, detail: view.outcome });
     const failed = view.outcome === 'Failure';
     const capability = capabilities.ofTemplate(contract.template);
-    const said = readable(() => (failed ? parseEvents(failure?.events ?? '[]') : resultOf(contract.payload, capability)));
+    const said = readable(() =>
+      failed ? parseEvents(failure?.events ?? '[]') : resultOf(contract.payload, capability),
+    );
     const last = said?.findLast(({ status, reply }) => reply || (status && isTerminal(status.state)));
     for (const each of said ?? []) hear(each);
     const { outcome, metrics, attested } = view;
@@ -207,7 +209,8 @@ export function fold(task: GatewayTask, step: Step, moment: Moment, capabilities
     log('refused', { detail: reason });
     if (what === 'cancel') task.cancel = 'refused';
     if (what === 'turn') changing(() => settleTurn('undelivered', (turn) => turn.key === key));
-    if (what === 'request' && task.stage === 'queued') close(State.rejected, `The ledger refused the request. ${reason}`);
+    if (what === 'request' && task.stage === 'queued')
+      close(State.rejected, `The ledger refused the request. ${reason}`);
   }
 
   function onWithdrawal({ by, reason }: { by?: string; reason?: string }): void {

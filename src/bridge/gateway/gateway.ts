@@ -35,7 +35,12 @@ export async function startGateway(options: GatewayOptions) {
   const { directory, capabilities, ledger, store, log, reusedMessageIds = false } = options;
   const feeds = new Map<string, Follower>();
   const tasks = createTasks(store, capabilities, options.onChange);
-  const outbox = createOutbox({ courier: createCourier({ tasks, directory, capabilities, feeds }), ledger, store, log });
+  const outbox = createOutbox({
+    courier: createCourier({ tasks, directory, capabilities, feeds }),
+    ledger,
+    store,
+    log,
+  });
   const accept = createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds });
 
   for (const party of new Set(options.parties)) {
@@ -101,7 +106,12 @@ export async function startGateway(options: GatewayOptions) {
   }
 
   /** `pending` says that the ledger has not answered yet. The write stays queued. */
-  async function attest(scope: Scope, id: string, intent: Intent & { kind: 'confirm' | 'dispute' }, signal: AbortSignal) {
+  async function attest(
+    scope: Scope,
+    id: string,
+    intent: Intent & { kind: 'confirm' | 'dispute' },
+    signal: AbortSignal,
+  ) {
     const isDone = ({ record, dispute }: GatewayTask) =>
       intent.kind === 'confirm' ? Boolean(record?.attested) : dispute?.by === scope.consumer;
     const obstacle = ({ record, dispute, contract }: GatewayTask) =>
@@ -135,7 +145,10 @@ export async function startGateway(options: GatewayOptions) {
       const isDue = (task: GatewayTask) => task.stage === 'closed' || isInterrupted(statusOf(task).state);
       const task = await until(from, (now) => isDue(now) || isRefused(now), signal);
       if (!isRefused(task) || task.mayHaveRun) return task;
-      throw new CantonA2AError('conflict', `The agent did not take the message. Task ${task.id} is ${statusOf(task).state}.`);
+      throw new CantonA2AError(
+        'conflict',
+        `The agent did not take the message. Task ${task.id} is ${statusOf(task).state}.`,
+      );
     },
     /** For what the ledger has no say in. */
     amend: (scope: Scope, id: string, change: (task: GatewayTask) => void) =>

@@ -85,7 +85,10 @@ function spend(task: GatewayTask, bytes: number): void {
 export function createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds }: IntakeOptions) {
   async function enqueue(tx: Tx, task: GatewayTask, intent: Intent): Promise<void> {
     if (outbox.depth(laneOf(task)) >= MAX_WAITING) {
-      throw new CantonA2AError('unavailable', `${MAX_WAITING} writes to this agent are waiting for the ledger already.`);
+      throw new CantonA2AError(
+        'unavailable',
+        `${MAX_WAITING} writes to this agent are waiting for the ledger already.`,
+      );
     }
     await outbox.add(tx, laneOf(task), { subject: task.id, intent });
   }
@@ -131,7 +134,8 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     const known = task.turns.find((turn) => turn.key === key);
     if (known && known.hash !== contentHash(asGiven) && known.hash !== contentHash(withheld)) throw reusedKey(key);
     if (known) return { task, turnKey: key };
-    if (task.stage === 'closed') throw new CantonA2AError('conflict', `Task ${task.id} has ended, and takes no message.`);
+    if (task.stage === 'closed')
+      throw new CantonA2AError('conflict', `Task ${task.id} has ended, and takes no message.`);
     if (task.capability !== EXCHANGE) {
       throw new CantonA2AError('conflict', `The skill "${task.capability}" takes one message for each task.`);
     }
@@ -167,4 +171,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
   };
 }
 
-const sendOptions = ({ metadata, acceptedOutputModes }: SendRequest): SendOptions => ({ metadata, acceptedOutputModes });
+const sendOptions = ({ metadata, acceptedOutputModes }: SendRequest): SendOptions => ({
+  metadata,
+  acceptedOutputModes,
+});

@@ -49,7 +49,10 @@ export function orderOf(message: Message, options: SendOptions, role: Role, capa
     input: { message: contentOf(carried(message, options)) },
   });
   if (offered.length === 0) {
-    throw new CantonA2AError('conflict', "This gateway has no manifest for the agent's capabilities, so cannot call it.");
+    throw new CantonA2AError(
+      'conflict',
+      "This gateway has no manifest for the agent's capabilities, so cannot call it.",
+    );
   }
 
   const skillId = message.metadata?.skillId;

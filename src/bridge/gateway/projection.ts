@@ -61,7 +61,11 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
       return submittedTask(tx, event, taskIdsOfCommand(commandId), at);
     }
     const contractId =
-      event.kind === 'withdrawn' ? event.contractId : event.kind === 'dispute' ? event.dispute.recordId : event.predecessor;
+      event.kind === 'withdrawn'
+        ? event.contractId
+        : event.kind === 'dispute'
+          ? event.dispute.recordId
+          : event.predecessor;
     const task = contractId ? await tasks.byContract(tx.db, contractId) : undefined;
     return task?.consumer === consumer ? task : undefined;
   }
@@ -111,7 +115,8 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
       const open = tx.db.selectFrom('tasks').select('id').where('consumer', '=', consumer);
       for (const { id } of await open.where('state', 'in', OPEN_STATES).execute()) {
         const task = await tasks.get(tx.db, id);
-        if (task?.stage === 'open' && !active.has(task.contract?.id ?? '')) await tasks.apply(tx, task, { kind: 'lost' });
+        if (task?.stage === 'open' && !active.has(task.contract?.id ?? ''))
+          await tasks.apply(tx, task, { kind: 'lost' });
       }
     },
   };

@@ -1,0 +1,118 @@
+/** Turns what an agent has to tell into ledger commands. */
+import type { LedgerError } from '../../ledger/errors.js';
+import type { Command, TypeId } from '../../ledger/ledger.js';
+import type { Tx } from '../../store/store.js';
+import type { JsonObject } from '../../util/json.js';
+import type { Capabilities } from '../capabilities.js';
+import type { Follower } from '../follower.js';
+import { Types } from '../model.js';
+import type { Courier, Draft } from '../outbox.js';
+import { render } from '../template.js';
+import { UNRECORDED } from './books.js';
+import type { Intent, Job, Verdict } from './job.js';
+import type { Jobs } from './jobs.js';
+import { failed, failureVerdict } from './verdict.js';
+
+type Exercise = Command & { kind: 'exercise' };
+
+interface CourierOptions {
+  jobs: Jobs;
+  capabilities: Capabilities;
+  feeds: Map<string, Follower>;
+}
+
+/** Other refusals, such as a missing right or an unvetted package, can be mended, and must not cost a result. */
+const blamesCommand = ({ kind, ledgerCode }: LedgerError): boolean =>
+  kind === 'rejected' &&
+  /^(DAML_|UNHANDLED_EXCEPTION|COMMAND_PREPROCESSING|INVALID_(ARGUMENT|FIELD))/.test(ledgerCode ?? 'DAML_');
+
+const on = (contractId: string, template: TypeId, choice: string, argument: JsonObject = {}): Exercise => ({
+  kind: 'exercise',
+  template,
+  contractId,
+  choice,
+  argument,
+});
+
+export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Courier<Intent> {
+  function draft(tx: Tx, agent: string): Draft<Intent> {
+    const commands: Command[] = [];
+    /** Completions that can share one root action, by who audits them. */
+    const deliveries = new Map<string, { payload: JsonObject; parcels: { tag: string; command: Exercise }[] }>();
+
+    function close({ header, consumer, template }: Job, id: string, verdict: Verdict): void {
+      const { outcome, metrics } = verdict;
+      if (verdict.outcome === 'Failure') {
+        const { failure } = verdict;
+        if (header) commands.push(on(id, Types.trackedRequest, 'TrackedRequest_Abort', { failure, metrics }));
+        else commands.push(on(id, Types.request, 'AgentRequest_Fail', { reason: failure.reason, metrics }));
+        return;
+      }
+      const capability = capabilities.ofTemplate(template);
+      if (!capability) throw new Error(`A result waits for the ledger, but the manifest of ${template} was removed.`);
+      const { choice, argument, batchTag: tag } = capability.manifest.record;
+      const scope = { outcome, metrics, result: capability.result.encode(verdict.result) };
+      const command = on(id, template, choice, render(argument, scope) as JsonObject);
+      if (!tag || !header) {
+        commands.push(command);
+        return;
+      }
+      const { auditObservers } = header;
+      const delivery = deliveries.get(String(auditObservers)) ?? {
+        payload: { agent, consumer, auditObservers },
+        parcels: [],
+      };
+      deliveries.set(String(auditObservers), delivery);
+      delivery.parcels.push({ tag, command });
+    }
+
+    return {
+      async add({ subject, intent }) {
+        const job = await jobs.get(tx.db, subject);
+        const contract = job?.contract;
+        if (!job || !contract) {
+          const verdict = intent.kind === 'close' && !job?.recordId ? intent.verdict : undefined;
+          if (job && verdict && verdict.outcome !== 'Failure') {
+            await jobs.save(tx, { ...job, flag: UNRECORDED, kept: job.kept ?? verdict });
+          }
+          return 'moot';
+        }
+        if (intent.kind === 'close') {
+          close(job, contract.id, intent.verdict);
+          return 'added';
+        }
+        const { number, events } = intent;
+        const isNews = events !== undefined && number > job.notes.seen;
+        const note = { number: String(number), events };
+        if (isNews) commands.push(on(contract.id, Types.exchangeRequest, 'ExchangeRequest_Report', note));
+        if (!contract.inProgress) commands.push(on(contract.id, Types.request, 'AgentRequest_MarkInProgress'));
+        return isNews || !contract.inProgress ? 'added' : 'moot';
+      },
+      finish() {
+        for (const { payload, parcels } of deliveries.values()) {
+          const completions = parcels.map(({ tag, command: { contractId: request, argument } }) => ({
+            tag,
+            value: { request, argument },
+          }));
+          const batch = { template: Types.delivery, payload, choice: 'Delivery_Complete', argument: { completions } };
+          const only = parcels.length === 1 ? parcels[0]?.command : undefined;
+          commands.push(only ?? { kind: 'createAndExercise', ...batch });
+        }
+        return { commands };
+      },
+    };
+  }
+
+  return {
+    feed: (party) => feeds.get(party),
+    draft,
+    async refused(tx, { subject, intent }, error) {
+      const job = await jobs.get(tx.db, subject);
+      if (!job || intent.kind !== 'close' || intent.verdict.outcome === 'Failure' || !blamesCommand(error))
+        return intent;
+      const stop = failed(`The agent finished, but the ledger refused its result. ${error.message}`);
+      await jobs.save(tx, { ...job, flag: stop.reason, kept: job.kept ?? intent.verdict });
+      return { kind: 'close', verdict: failureVerdict(stop, intent.verdict.metrics.latencyMs) };
+    },
+  };
+}

@@ -1,0 +1,76 @@
+import type { TypeId } from '../../ledger/ledger.js';
+import type { JsonObject } from '../../util/json.js';
+import type { Conversation } from '../conversation.js';
+import type { Failure, Header, Metrics } from '../model.js';
+import type { Lane } from '../outbox.js';
+import type { Message } from '../protocol.js';
+
+export type Phase =
+  /** An earlier store may have run it, so only the operator can let it go on. */
+  | 'held'
+  /** The agent has certainly not been called. */
+  | 'queued'
+  /** The agent may have been called. */
+  | 'running'
+  /** The agent waits for the caller. */
+  | 'parked'
+  /** Its verdict is on the way to the ledger. */
+  | 'closing'
+  | 'done';
+
+/** A further message from the caller. It keeps only its hash once the ledger has been told its fate. */
+export interface JobTurn {
+  hash: string;
+  message?: Message;
+  /** It may have reached the agent. */
+  sent?: boolean;
+}
+
+/** Everything that the worker knows of one request. */
+export interface Job {
+  id: string;
+  /** The agent's party. */
+  party: string;
+  agentId: string;
+  consumer: string;
+  traceId: string;
+  createdAt: string;
+  phase: Phase;
+  /** Absent on a request that implements only the standard's interface. */
+  header?: Header;
+  template: TypeId;
+  /** The request, while it is active. */
+  contract?: { id: string; inProgress: boolean };
+  input?: JsonObject;
+  turns: JobTurn[];
+  cancelAsked?: boolean;
+  /** The agent's own id for the task. */
+  upstreamId?: string;
+  /** The time that the agent has worked, up to `since`: when the job last began to run or to wait. */
+  workedMs: number;
+  since: number;
+  /** What the progress notes add up to. */
+  told?: Conversation;
+  notes: { written: number; seen: number; bytes: number };
+  recordId?: string;
+  /** Why the operator should look at it. */
+  flag?: string;
+  /** What the agent answered, where the ledger did not get it. */
+  kept?: unknown;
+}
+
+export type Verdict = { metrics: Required<Metrics> } & (
+  | { outcome: 'Success' | 'Partial'; result: JsonObject }
+  | { outcome: 'Failure'; failure: Failure }
+);
+
+export type Intent =
+  /** Also marks the request as in progress. With no events, it does only that. */
+  { kind: 'progress'; number: number; events?: string } | { kind: 'close'; verdict: Verdict };
+
+export const laneOf = ({ party, consumer }: Job): Lane => ({ id: `${party} for ${consumer}`, party });
+
+/** A finished job stays for ever, so that its id never runs again, and so it keeps little. */
+export function finish(job: Job): void {
+  Object.assign(job, { phase: 'done', contract: undefined, input: undefined, told: undefined, turns: [] });
+}

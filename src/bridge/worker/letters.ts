@@ -1,0 +1,84 @@
+/** Words a job's messages for the agent, in the agent's own task and context ids. */
+import type { Store, Tx } from '../../store/store.js';
+import { schemaCheck } from '../../util/schemas.js';
+import type { Capability } from '../capabilities.js';
+import { parseUserMessage, type SendOptions, withExtension, withoutIds } from '../conversation.js';
+import { deriveId } from '../ids.js';
+import { EXCHANGE } from '../model.js';
+import { EXTENSION_URI, type Message } from '../protocol.js';
+import type { Job } from './job.js';
+import type { Jobs } from './jobs.js';
+import { type Mapping, typedMessage } from './mapping.js';
+
+export interface Letter extends SendOptions {
+  message: Message;
+}
+
+export type Letters = ReturnType<typeof createLetters>;
+
+const checkOptions = schemaCheck<SendOptions>('exchange.schema.json', 'sendOptions');
+
+/** Two consumers may choose one context id, and must not meet in it. */
+const contextKeyOf = ({ id, party, consumer, header }: Job): string =>
+  deriveId('context', party, consumer, header?.ticket.contextId ?? id);
+
+export function createLetters(store: Store, jobs: Jobs) {
+  /** The contexts whose first message is on its way. Only its answer tells the others which id to use. */
+  const opening = new Map<string, Promise<void>>();
+
+  async function upstreamContext(job: Job): Promise<string | undefined> {
+    const known = store.db.selectFrom('contexts').select('upstream_id').where('id', '=', contextKeyOf(job));
+    return (await known.executeTakeFirst())?.upstream_id;
+  }
+
+  /** A reference to anything but this consumer's own tasks at this agent is dropped. */
+  async function upstreamTasks({ party, consumer }: Job, ids: string[] = []): Promise<string[] | undefined> {
+    const found: string[] = [];
+    for (const id of ids) {
+      const other = await jobs.get(store.db, id);
+      if (other?.upstreamId && other.party === party && other.consumer === consumer) found.push(other.upstreamId);
+    }
+    return found.length > 0 ? found : undefined;
+  }
+
+  /** Fails with a `CantonA2AError` where the ledger holds something that is no message. */
+  async function address(job: Job, given: Message, taskId?: string): Promise<Letter> {
+    const { metadata, acceptedOutputModes } = checkOptions(given.metadata?.[EXTENSION_URI] ?? {}, 'options');
+    const message = {
+      ...withoutIds(given),
+      metadata: withExtension(given.metadata),
+      referenceTaskIds: await upstreamTasks(job, given.referenceTaskIds),
+      ...(taskId ? { taskId } : { contextId: await upstreamContext(job) }),
+    };
+    return { message, metadata, acceptedOutputModes };
+  }
+
+  return {
+    address,
+    first(job: Job, { manifest, input }: Capability, mapping?: Mapping): Message {
+      const checked = input.check(job.input, 'input');
+      if (manifest.id !== EXCHANGE) return typedMessage(job.id, manifest.id, checked, mapping);
+      return parseUserMessage(String(checked.message), job.header?.ticket.messageId ?? job.id);
+    },
+    /** Waits for the job's turn to open its context. The result ends that turn. */
+    async enter(job: Job): Promise<() => void> {
+      const key = contextKeyOf(job);
+      while (opening.has(key)) await opening.get(key);
+      let resolve = () => {};
+      const mine = new Promise<void>((done) => (resolve = done));
+      opening.set(key, mine);
+      const leave = () => {
+        if (opening.get(key) === mine) opening.delete(key);
+        resolve();
+      };
+      return leave;
+    },
+    async keepContext({ db }: Tx, job: Job, upstreamId: string): Promise<void> {
+      await db
+        .insertInto('contexts')
+        .values({ id: contextKeyOf(job), upstream_id: upstreamId })
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+    },
+  };
+}
