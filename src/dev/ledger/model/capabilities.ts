@@ -198,29 +198,27 @@ const completion = variantOfCapabilities('Complete', ({ complete }) =>
   v.record({ request: v.contractId, argument: complete.argument }),
 );
 
-export const Delivery = template(
-  Types.delivery,
-  { agent: v.party, consumer: v.party, auditObservers: parties },
-  {
-    signatories: (it) => [it.agent],
-    observers: (it) => [it.consumer, ...it.auditObservers],
-    choices: {
-      Delivery_Complete: choice(
-        { completions: v.list(completion.type) },
-        {
-          controllers: (it) => [it.agent],
-          run: (update, it, { completions }) =>
-            completions.map(({ tag, value: parcel }) => {
-              const { name, request } = completion.capabilityOf(tag);
-              const { consumer, auditObservers } = update.fetch(request, parcel.request).header;
-              assertMsg(
-                'a delivery holds the requests of one consumer, with the same auditors',
-                consumer === it.consumer && String(auditObservers) === String(it.auditObservers),
-              );
-              return update.exercise(request, parcel.request, `${name}Request_Complete`, parcel.argument);
-            }),
-        },
-      ),
-    },
+const deliveryFields = { agent: v.party, consumer: v.party, auditObservers: parties };
+
+export const Delivery = template(Types.delivery, deliveryFields, {
+  signatories: (it) => [it.agent],
+  observers: (it) => [it.consumer, ...it.auditObservers],
+  choices: {
+    Delivery_Complete: choice(
+      { completions: v.list(completion.type) },
+      {
+        controllers: (it: v.RecordOf<typeof deliveryFields>) => [it.agent],
+        run: (update, it, { completions }) =>
+          completions.map(({ tag, value: parcel }) => {
+            const { name, request } = completion.capabilityOf(tag);
+            const { consumer, auditObservers } = update.fetch(request, parcel.request).header;
+            assertMsg(
+              'a delivery holds the requests of one consumer, with the same auditors',
+              consumer === it.consumer && String(auditObservers) === String(it.auditObservers),
+            );
+            return update.exercise(request, parcel.request, `${name}Request_Complete`, parcel.argument);
+          }),
+      },
+    ),
   },
-);
+});
