@@ -43,7 +43,8 @@ export interface Outbox<Intent> {
   add(tx: Tx, lane: Lane, item: Item<Intent>): Promise<void>;
   /** Takes back a subject's items, unless one may have reached the ledger. */
   withdraw(tx: Tx, lane: Lane, subject: string): Promise<boolean>;
-  depth(lane: Lane): number;
+  /** How many items wait in the lane, or in all. */
+  depth(lane?: Lane): number;
   /** Takes up what an earlier process left for this party. */
   resume(party: string): Promise<void>;
   stop(): Promise<void>;
@@ -212,7 +213,7 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
       await remove(tx, lane, rows);
       return true;
     },
-    depth: (lane) => depths.get(lane.id) ?? 0,
+    depth: (lane) => (lane ? (depths.get(lane.id) ?? 0) : [...depths.values()].reduce((sum, each) => sum + each, 0)),
     resume: (party) =>
       store.write(async (tx) => {
         const lanes = await tx.db

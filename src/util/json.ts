@@ -28,15 +28,20 @@ export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refu
       cause: new SyntaxError(),
     });
   }
-  if (deeperThan(value, MAX_JSON_DEPTH)) throw tooDeep();
+  assertPlainJson(value);
   return value;
 }
 
 const tooDeep = () => new CantonA2AError('invalid', `JSON may be nested ${MAX_JSON_DEPTH} levels deep at most.`);
 
-function deeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((child) => deeperThan(child, levels - 1));
+/** Refuses deep nesting, and the numbers that JSON has no spelling for. */
+export function assertPlainJson(value: unknown, levels = MAX_JSON_DEPTH): void {
+  if (typeof value === 'number' && !Number.isFinite(value)) {
+    throw new CantonA2AError('invalid', `JSON has no number ${value}.`);
+  }
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return;
+  if (levels === 0) throw tooDeep();
+  for (const child of Object.values(value)) assertPlainJson(child, levels - 1);
 }
 
 /** JSON with sorted keys, so that equal values give equal text. */

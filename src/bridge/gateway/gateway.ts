@@ -133,6 +133,7 @@ export async function startGateway(options: GatewayOptions) {
     get,
     cancel,
     attest,
+    backlog: () => outbox.depth(),
     list: tasks.list,
     watch: tasks.watch,
     send(scope: Required<Scope>, request: SendRequest): Promise<Accepted> {

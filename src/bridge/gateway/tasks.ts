@@ -35,15 +35,15 @@ export type ChangeHook = (tx: Tx, change: Change) => Promise<void>;
 
 const PAGE_SIZE = { usual: 50, most: 100 };
 
+export async function findTask(db: Db, column: 'id' | 'contract_id', value: string): Promise<GatewayTask | undefined> {
+  const row = await db.selectFrom('tasks').select('data').where(column, '=', value).executeTakeFirst();
+  return row && JSON.parse(row.data);
+}
+
 export type Tasks = ReturnType<typeof createTasks>;
 
 export function createTasks(store: Store, capabilities: Capabilities, onChange?: ChangeHook) {
   const watchers = new Map<string, Set<(change: Change) => void>>();
-
-  async function find(db: Db, column: 'id' | 'contract_id', value: string): Promise<GatewayTask | undefined> {
-    const row = await db.selectFrom('tasks').select('data').where(column, '=', value).executeTakeFirst();
-    return row && JSON.parse(row.data);
-  }
 
   async function save(tx: Tx, task: GatewayTask, events: StreamResponse[] = []): Promise<void> {
     const isNew = task.version++ === 0;
@@ -66,12 +66,17 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
     });
   }
 
-  /** Yields the task as it stands, with no events, then each change. It ends when the signal fires. */
+  /**
+   * Yields the task as it stands, with no events, then its changes. Those that a slow reader has missed come as one,
+   * so that it holds their events and not a copy of the task for each. It ends when the signal fires.
+   */
   async function* watch(id: string, signal: AbortSignal): AsyncGenerator<Change> {
-    let waiting: Change[] = [];
+    let waiting: { version: number; events: StreamResponse[] }[] = [];
+    let latest: GatewayTask | undefined;
     let wake = () => {};
     const watcher = (change: Change) => {
-      waiting.push(change);
+      latest = change.task;
+      waiting.push({ version: latest.version, events: change.events });
       wake();
     };
     const onAbort = () => wake();
@@ -79,14 +84,14 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
     watchers.set(id, others.add(watcher));
     signal.addEventListener('abort', onAbort);
     try {
-      const task = await find(store.db, 'id', id);
+      const task = await findTask(store.db, 'id', id);
       if (!task) return;
       yield { task, events: [] };
       while (!signal.aborted) {
         if (waiting.length === 0) await new Promise<void>((resolve) => (wake = resolve));
-        const changes = waiting;
+        const news = waiting.filter(({ version }) => version > task.version);
         waiting = [];
-        yield* changes.filter((change) => change.task.version > task.version);
+        if (latest && news.length > 0) yield { task: latest, events: news.flatMap(({ events }) => events) };
       }
     } finally {
       signal.removeEventListener('abort', onAbort);
@@ -122,8 +127,8 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
   }
 
   return {
-    get: (db: Db, id: string) => find(db, 'id', id),
-    byContract: (db: Db, contractId: string) => find(db, 'contract_id', contractId),
+    get: (db: Db, id: string) => findTask(db, 'id', id),
+    byContract: (db: Db, contractId: string) => findTask(db, 'contract_id', contractId),
     save,
     apply: (tx: Tx, task: GatewayTask, step: Step, moment: Moment = { at: new Date().toISOString() }) =>
       save(tx, task, fold(task, step, moment, capabilities)),

@@ -89,6 +89,7 @@ export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledge
   return {
     feeds,
     serve,
+    backlog: () => outbox.depth(),
     load: () => [...served.values()].map(({ agent, scheduler }) => ({ agentId: agent.agentId, ...scheduler.load() })),
     /** What the operator can do about flagged jobs. */
     operator: {
