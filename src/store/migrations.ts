@@ -77,6 +77,27 @@ async function createTables(db: Db): Promise<void> {
   await index(db, 'jobs', ['id']).where(sql.ref('flagged'), '=', 1).execute();
   await table(db, 'contexts', ['id'], { id: text, upstream_id: text });
   await table(db, 'exposures', ['agent_id'], { agent_id: text, party: text, url: text, protocol: text });
+
+  const agent = { owner: text, agent_id: text };
+  await table(db, 'changes', ['audience', 'owner', 'agent_id'], {
+    audience: text,
+    ...agent,
+    seq: bigint,
+    version: text,
+  });
+  await index(db, 'changes', ['audience', 'seq']).execute();
+  await table(db, 'epochs', ['name'], { name: text, id: text });
+  await table(db, 'evidence', ['viewer', 'contract_id'], {
+    viewer: text,
+    contract_id: text,
+    ...agent,
+    agent: text,
+    at: text,
+    data: text,
+  });
+  await index(db, 'evidence', ['viewer', 'owner', 'agent_id', 'at']).execute();
+  await table(db, 'usage', ['consumer', 'contract_id'], { consumer: text, contract_id: text, quota: text, data: text });
+  await index(db, 'usage', ['consumer', 'quota']).execute();
 }
 
 /** A store's format is the number of these that it has had. Append to the list; never edit a released one. */

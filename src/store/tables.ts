@@ -31,4 +31,20 @@ export interface Tables {
   contexts: { id: string; upstream_id: string };
   /** The agents that the operator put behind the worker with `expose`. */
   exposures: { agent_id: string; party: string; url: string; protocol: string };
+  /** The last change to each agent that each audience saw, numbered per audience. `version` is empty after a removal. */
+  changes: { audience: string; owner: string; agent_id: string; seq: number; version: string };
+  /** Random ids, by which a cursor of another store is told from one of this. */
+  epochs: { name: string; id: string };
+  /** One row for each request that a party can see, under its latest contract. `agent_id` is empty where it names none. */
+  evidence: {
+    viewer: string;
+    contract_id: string;
+    owner: string;
+    agent_id: string;
+    agent: string;
+    at: string;
+    data: string;
+  };
+  /** The registry's copy of each quota contract. `quota` is its owner and its id. */
+  usage: { consumer: string; contract_id: string; quota: string; data: string };
 }
