@@ -13,8 +13,8 @@ export const EVERYONE = '';
 export interface Change {
   audience: string;
   agent: AgentKey;
-  before?: Entry;
-  after?: Entry;
+  before?: Item;
+  after?: Item;
 }
 
 /** Who may see what. Every route gets its agents from here, so this is the one place that decides it. */
@@ -34,17 +34,18 @@ interface CatalogOptions {
   directory: Directory;
   capabilities: Capabilities;
   parties: string[];
+  network: string;
   log: Logger;
 }
 
-export function createCatalog({ directory, capabilities, parties, log }: CatalogOptions): Catalog {
+export function createCatalog({ directory, capabilities, parties, network, log }: CatalogOptions): Catalog {
   const publicShelf = createShelf();
   const shelves = new Map([[EVERYONE, publicShelf], ...parties.map((party) => [party, createShelf()] as const)]);
   const listeners: ((change: Change) => void)[] = [];
 
   function readable(entry: Entry): Item | undefined {
     try {
-      return itemOf(entry, agentOf(entry, capabilities));
+      return itemOf(entry, agentOf(entry, capabilities), network);
     } catch (error) {
       log.warn(
         { contractId: entry.contractId, reason: messageOf(error) },
@@ -59,12 +60,13 @@ export function createCatalog({ directory, capabilities, parties, log }: Catalog
     const id = idOf(agent);
     for (const [audience, shelf] of shelves) {
       const entry = audience === EVERYONE ? directory.listing(agent) : directory.role(audience, agent);
-      const before = shelf.get(id)?.entry;
-      if (entry === before) continue;
+      const before = shelf.get(id);
+      // Several of our parties may see one listing.
+      if (entry?.contractId === before?.entry.contractId) continue;
       const item = entry && readable(entry);
       if (item) shelf.put(item);
       else shelf.remove(id);
-      if (item || before) for (const listener of listeners) listener({ audience, agent, before, after: item?.entry });
+      if (item || before) for (const listener of listeners) listener({ audience, agent, before, after: item });
     }
   }
 
@@ -93,7 +95,7 @@ export function createCatalog({ directory, capabilities, parties, log }: Catalog
     isPublic: (agent) => publicShelf.get(idOf(agent)) !== undefined,
     *everything() {
       for (const [audience, shelf] of shelves) {
-        for (const { entry } of shelf.all()) yield { audience, agent: entry, after: entry };
+        for (const item of shelf.all()) yield { audience, agent: item.entry, after: item };
       }
     },
     onChange: (listener) => listeners.push(listener),

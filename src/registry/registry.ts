@@ -8,9 +8,13 @@ import type { Follower } from '../bridge/follower.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Store } from '../store/store.js';
 import type { JsonObject } from '../util/json.js';
+import { ardRoutes } from './ard/routes.js';
 import { createCards } from './card/cards.js';
 import { createSigner, JWKS_PATH } from './card/signing.js';
 import { createCatalog } from './catalog.js';
+import { startChanges } from './changes.js';
+import { startEvidence } from './evidence/evidence.js';
+import { openApiHandler } from './openapi.js';
 import { browseRoutes } from './routes/browse.js';
 import { createCardRoute } from './routes/card.js';
 import type { Site } from './site.js';
@@ -35,8 +39,9 @@ export interface RegistryOptions extends Site {
 
 export interface Registry {
   router: Router;
-  /** Answers a request for a card, and returns false for any other. `router` does the same. */
+  /** Answers a request for a card, and returns false for any other. It throws a refusal, as `router` does. */
   serveCard(request: IncomingMessage, response: ServerResponse): boolean;
+  /** The signed card with the party's quota, in its wire form. */
   extendedCard(party: string, agent: AgentKey): Promise<JsonObject | undefined>;
   feeds: Map<string, Follower>;
   stop(): Promise<void>;
@@ -45,7 +50,7 @@ export interface Registry {
 const withoutSlash = (url: string): string => url.replace(/\/+$/, '');
 
 export async function startRegistry(options: RegistryOptions): Promise<Registry> {
-  const { directory, capabilities, access, log, network, grpcUrl, rootAgent, now = Date.now } = options;
+  const { directory, capabilities, access, store, ledger, log, network, grpcUrl, rootAgent, now = Date.now } = options;
   const parties = [...new Set(options.parties)];
   const site = {
     network,
@@ -54,23 +59,30 @@ export async function startRegistry(options: RegistryOptions): Promise<Registry>
     gatewayUrl: withoutSlash(options.gatewayUrl),
   };
   const signer = await createSigner({ pems: options.signingKeys, publicUrl: site.publicUrl });
-  const catalog = createCatalog({ directory, capabilities, parties, log });
+  const catalog = createCatalog({ directory, capabilities, parties, network, log });
+  const changes = await startChanges({ catalog, store, site, log });
+  const evidence = await startEvidence({ parties, ledger, store, log, now });
   const cards = createCards({ site, capabilities, signer });
   const serveCard = createCardRoute({ catalog, cards, access, rootAgent, now });
 
   const router = Router()
     .use((request, response, next) => serveCard(request, response) || next())
     .get(JWKS_PATH, (_request, response) => response.set('cache-control', 'max-age=300').json(signer.jwks))
-    .use(browseRoutes({ catalog, access, capabilities, site }));
+    .get('/openapi.json', openApiHandler(site.publicUrl))
+    .use(browseRoutes({ catalog, changes, evidence, access, capabilities, site }))
+    .use(ardRoutes({ catalog, access, capabilities, site }));
 
   return {
     router,
     serveCard,
     async extendedCard(party, agent) {
       const entry = catalog.find({ party }, agent);
-      return entry && cards.extended(entry, {});
+      return entry && cards.extended(entry, { caller: party, quota: await evidence.quota(party, entry) });
     },
-    feeds: new Map(),
-    async stop() {},
+    feeds: evidence.feeds,
+    async stop() {
+      await Promise.all([...evidence.feeds.values()].map((feed) => feed.stop()));
+      await changes.flush();
+    },
   };
 }

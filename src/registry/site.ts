@@ -13,3 +13,5 @@ export interface Site {
 export const cardUrlOf = (site: Site, agent: AgentKey): string => site.publicUrl + agentPath(agent) + CARD_PATH;
 
 export const interfaceUrlOf = (site: Site, agent: AgentKey): string => site.gatewayUrl + agentPath(agent);
+
+export const detailUrlOf = (site: Site, agent: AgentKey): string => `${site.publicUrl}/v1${agentPath(agent)}`;

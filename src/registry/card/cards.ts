@@ -46,6 +46,7 @@ export function createCards({
     signed: (entry) => cache.memo(entry),
     extended(entry, extra) {
       const card = cardOf(entry, extra);
+      // The JS SDK verifies the extended card in its typed form, and leaves `securitySchemes` out of that one's payload.
       const forms = [card as unknown as AgentCard, AgentCard.fromJSON(card)];
       return { ...card, signatures: forms.map((form) => signer.sign(canonicalizeAgentCard(form))) };
     },

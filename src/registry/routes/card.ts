@@ -36,7 +36,7 @@ export function createCardRoute({ catalog, cards, access, rootAgent, now }: Card
 
   catalog.onChange(({ agent, before, after }) => {
     const listing = catalog.find(undefined, agent);
-    const [old, current] = [before ?? listing, after ?? listing];
+    const [old, current] = [before?.entry ?? listing, after?.entry ?? listing];
     if (old && current && old !== current && lastModified(old) === lastModified(current)) hasty.add(current);
   });
 

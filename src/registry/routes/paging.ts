@@ -2,25 +2,18 @@ import { sha256 } from '../../bridge/ids.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { canonicalJson } from '../../util/json.js';
 import { findPage, type Hit, type Search, type View } from '../search/search.js';
+import { decodeToken, encodeToken } from '../token.js';
 
-export const MAX_PAGE_SIZE = 100;
+const MAX_PAGE_SIZE = 100;
 
-export const encodeToken = (fields: (string | number)[]): string =>
-  Buffer.from(JSON.stringify(fields)).toString('base64url');
+export const limitOf = (pageSize: number): number => Math.min(pageSize, MAX_PAGE_SIZE);
 
-/** A token's fields, which the caller must check. A token that is not one of ours has none. */
-export function decodeToken(token: string): unknown[] {
-  try {
-    const fields = JSON.parse(Buffer.from(token, 'base64url').toString());
-    return Array.isArray(fields) ? fields : [];
-  } catch {
-    return [];
-  }
-}
-
-interface PageRequest {
+export interface Paging {
   pageSize: number;
   pageToken?: string;
+}
+
+interface PageRequest extends Paging {
   /** The caller's search as it was sent. A token is good only with the same one. */
   query: unknown;
 }
@@ -32,12 +25,13 @@ export function pageOf(
   { pageSize, pageToken, query }: PageRequest,
 ): { hits: Hit[]; next?: string } {
   const digest = sha256(canonicalJson(query)).slice(0, 12);
-  const [given, score, id] = pageToken ? decodeToken(pageToken) : [];
-  const after = given === digest && typeof score === 'number' && typeof id === 'string' ? { score, id } : undefined;
+  const [given, key, id] = pageToken ? decodeToken(pageToken) : [];
+  const fits = given === digest && (typeof key === 'number' || typeof key === 'string') && typeof id === 'string';
+  const after = fits ? { key, id } : undefined;
   if (pageToken && !after) {
     throw new CantonA2AError('invalid', 'pageToken is not from this search. Keep the query the same, or start again.');
   }
   const hits = findPage(view, search, pageSize + 1, after);
   const last = hits.length > pageSize ? hits[pageSize - 1] : undefined;
-  return { hits: hits.slice(0, pageSize), next: last && encodeToken([digest, last.score, last.id]) };
+  return { hits: hits.slice(0, pageSize), next: last && encodeToken([digest, last.key, last.id]) };
 }

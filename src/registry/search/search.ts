@@ -1,4 +1,4 @@
-import { FACETS, type Facet, type Item, type Postings, type Shelf } from './shelf.js';
+import { FACETS, type Facet, facetValue, type Item, type Postings, type Shelf } from './shelf.js';
 import { createScorer, parseQuery, type QueryWord } from './text.js';
 
 export interface Search {
@@ -8,15 +8,22 @@ export interface Search {
   /** An agent needs one of the values of each facet. */
   facets?: Partial<Record<Facet, string[]>>;
   where?: (item: Item) => boolean;
+  /** By default the best score comes first. Without text, every score is 0. */
+  order?: Order;
 }
 
-/** A place in the order of results: by falling score, then by id. Without text, every score is 0. */
+export interface Order {
+  keyOf(item: Item, score: number): number | string;
+  descending: boolean;
+}
+
+/** A place in the order of results: by key, then by id. */
 export interface Position {
-  score: number;
+  key: number | string;
   id: string;
 }
 
-export type Hit = Position & { item: Item };
+export type Hit = Position & { item: Item; score: number };
 
 /** A caller's shelves. An agent on an earlier one hides the same agent on a later one. */
 export type View = Shelf[];
@@ -24,7 +31,7 @@ export type View = Shelf[];
 /** With more candidates than this, it is quicker to walk the shelf in order until the page is full. */
 const FEW_CANDIDATES = 2000;
 
-const precedes = (a: Position, b: Position): boolean => a.score > b.score || (a.score === b.score && a.id < b.id);
+const BY_SCORE: Order = { keyOf: (_item, score) => score, descending: true };
 
 function* chain(all: Postings[]): Postings {
   for (const postings of all) yield* postings;
@@ -56,7 +63,10 @@ function union(found: (Set<Item> | Item)[]): Set<Item> {
 
 function plan({ text, match = 'all', facets = {}, where }: Search) {
   const words: QueryWord[] | undefined = text?.trim() ? parseQuery(text) : undefined;
-  const wanted = FACETS.flatMap((facet) => (facets[facet] ? [{ facet, values: facets[facet] }] : []));
+  const wanted = FACETS.flatMap((facet) => {
+    const values = facets[facet]?.map((value) => facetValue(facet, value));
+    return values ? [{ facet, values }] : [];
+  });
   const scorer = words && createScorer(words, match);
   return {
     ranked: words !== undefined,
@@ -81,16 +91,18 @@ const isHidden = (view: View, depth: number, item: Item): boolean =>
 /** The first `limit` hits after a position. */
 export function findPage(view: View, search: Search, limit: number, after?: Position): Hit[] {
   const { ranked, candidates, score } = plan(search);
+  const { keyOf, descending } = search.order ?? BY_SCORE;
+  const precedes = (a: Position, b: Position) => (a.key === b.key ? a.id < b.id : a.key > b.key === descending);
   const page: Hit[] = [];
   for (const [depth, shelf] of view.entries()) {
     const narrowed = candidates(shelf);
-    const inOrder = !narrowed || (!ranked && narrowed.size > FEW_CANDIDATES);
-    for (const item of inOrder ? shelf.from(after?.id ?? '') : union(narrowed.found)) {
+    const inOrder = !ranked && !search.order && (!narrowed || narrowed.size > FEW_CANDIDATES);
+    for (const item of inOrder ? shelf.from(after?.id ?? '') : narrowed ? union(narrowed.found) : shelf.all()) {
       const last = page[limit - 1];
       if (inOrder && last && last.id < item.id) break;
       const points = score(item);
       if (points === undefined) continue;
-      const hit = { score: points, id: item.id, item };
+      const hit = { key: keyOf(item, points), score: points, id: item.id, item };
       if ((last && precedes(last, hit)) || (after && !precedes(after, hit)) || isHidden(view, depth, item)) continue;
       page.splice(page.findLastIndex((other) => precedes(other, hit)) + 1, 0, hit);
       page.length = Math.min(page.length, limit);

@@ -3,14 +3,21 @@ import type { Agent } from '../agent.js';
 import { createSortedSet } from './sorted-set.js';
 import { type QueryWord, type Text, termsOf, textOf } from './text.js';
 
-export const FACETS = ['owner', 'skill', 'tag'] as const;
+export const FACETS = ['owner', 'skill', 'tag', 'network', 'feeCurrency'] as const;
 export type Facet = (typeof FACETS)[number];
+
+/** Tags and currencies match in any letter case. */
+export const facetValue = (facet: Facet, value: string): string =>
+  facet === 'tag' ? value.toLowerCase() : facet === 'feeCurrency' ? value.toUpperCase() : value;
 
 /** What a search needs to know of an agent. The rest is worked out from `entry`, for the few that are shown. */
 export interface Item {
   /** Unique, and the order of listing. */
   id: string;
   entry: Entry;
+  name: string;
+  version: string;
+  updatedAt: number;
   text: Text;
   facets: Record<Facet, string[]>;
   callable: boolean;
@@ -41,14 +48,19 @@ export function unitsOf(decimal: string): bigint {
   return BigInt(whole + fraction.padEnd(10, '0'));
 }
 
-export const itemOf = (entry: Entry, agent: Agent): Item => ({
+export const itemOf = (entry: Entry, agent: Agent, network: string): Item => ({
   id: idOf(agent),
   entry,
+  name: agent.name,
+  version: agent.version,
+  updatedAt: Date.parse(entry.createdAt),
   text: textOf(agent),
   facets: {
     owner: [agent.owner],
     skill: agent.skills.map(({ id }) => id),
-    tag: [...new Set(agent.tags.map((tag) => tag.toLowerCase()))],
+    tag: [...new Set(agent.tags.map((tag) => facetValue('tag', tag)))],
+    network: [network],
+    feeCurrency: [facetValue('feeCurrency', agent.terms.feeCurrency)],
   },
   callable: agent.callable,
   fee: unitsOf(agent.terms.feePerRequest),

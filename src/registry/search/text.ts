@@ -19,11 +19,12 @@ const WEIGHTS = [10, 6, 2];
 const MAX_WORDS_PER_FIELD = 500;
 const MAX_WORD_LENGTH = 40;
 const MIN_PREFIX_LENGTH = 3;
-export const MAX_QUERY_WORDS = 12;
+const MAX_QUERY_WORDS = 12;
 
 /** Scripts that are written without spaces count each character as a word. */
 const WORD =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{N}\p{M}])+/gu;
+const HUMP = /(\p{Ll})(?=\p{Lu})/gu;
 const ACCENT = /[\u0300-\u036f]/g;
 const STOP_WORDS = new Set(
   'a an and are as at be by can do for from i in is it me my of on or that the to with'.split(' '),
@@ -41,7 +42,9 @@ export function textOf({ name, agentId, description, owner, skills, tags }: Agen
     [owner.split('::')[0], description, ...skills.map((skill) => skill.description)],
   ];
   return fields.map((field) => {
-    const words = wordsOf(field.join(' ')).slice(0, MAX_WORDS_PER_FIELD);
+    const text = field.join(' ');
+    // Skill and tool names are often written as one word, like `getQuote`.
+    const words = wordsOf(`${text} ${text.replace(HUMP, '$1 ')}`).slice(0, MAX_WORDS_PER_FIELD);
     return ['', ...new Set([...words, ...words.map(stemmer)]), ''].join(' ');
   });
 }
