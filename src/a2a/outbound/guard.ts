@@ -92,12 +92,17 @@ export function createGuard(options: GuardOptions = {}): Guard {
     connect,
     check: async (url) => addressesOf(httpUrl(url).hostname).catch(rethrow),
     async request(url, { signal, ...rest } = {}) {
-      const limit = AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]);
+      // Not AbortSignal.timeout: Node 20 collects one that only AbortSignal.any refers to, and it never fires.
+      const late = new AbortController();
+      const timer = setTimeout(() => late.abort(new Error(`It took over ${timeoutMs} ms.`)), timeoutMs);
+      const limit = signal ? AbortSignal.any([late.signal, signal]) : late.signal;
       const exchange = async () => {
         const response = await request(httpUrl(url), { ...rest, dispatcher, signal: limit });
         return { status: response.statusCode, body: await readText(response.body, maxBytes) };
       };
-      return unlessAborted(exchange(), limit).catch(rethrow);
+      return unlessAborted(exchange(), limit)
+        .catch(rethrow)
+        .finally(() => clearTimeout(timer));
     },
     close: () => dispatcher.destroy(),
   };

@@ -46,8 +46,8 @@ export const declaredHosts = (card: JsonObject, configured: URL): string[] =>
   });
 
 /** The card's first interface among those nearest to the configured URL. */
-export function chooseInterface(card: JsonObject, configured: URL): Interface {
-  const results = declaredInterfaces(card).map((entry) => readInterface(entry, configured));
+export function chooseInterface(card: JsonObject, configured: URL, origins: string[]): Interface {
+  const results = declaredInterfaces(card).map((entry) => readInterface(entry, configured, origins));
   const usable = results.filter((result) => typeof result !== 'string');
   const chosen =
     usable.find(({ trust }) => trust === 'own') ?? usable.find(({ trust }) => trust === 'near') ?? usable[0];
@@ -56,15 +56,18 @@ export function chooseInterface(card: JsonObject, configured: URL): Interface {
   throw new CantonA2AError('invalid', `The agent's card has no usable interface: ${reasons}.`);
 }
 
-function readInterface(entry: JsonObject, configured: URL): Interface | string {
+function readInterface(entry: JsonObject, configured: URL, origins: string[]): Interface | string {
   const shown = (value: unknown) => excerpt(JSON.stringify(value) ?? 'none', 40);
   const name = entry.binding || 'JSONRPC';
   const binding = typeof name === 'string' && BINDINGS.get(name.toUpperCase().replace(/[^A-Z\d]/g, ''));
   if (!binding) return `the binding must be JSONRPC, HTTP+JSON or GRPC, but is ${shown(name)}`;
   const version = versionOf(entry.version);
   if (!version) return `the protocol version must be 0.2, 0.3 or 1.0, but is ${shown(entry.version)}`;
-  const route = typeof entry.url === 'string' && routeTo(entry.url, binding, configured);
+  const route = typeof entry.url === 'string' && routeTo(entry.url, binding, configured, origins);
   if (!route) return `the ${binding} address must be an http or https URL without a user name or password`;
+  if (route.trust !== 'own' && configured.protocol === 'https:' && route.url.protocol === 'http:') {
+    return `the card came over TLS, but ${route.url.origin} has none (list it in the agent's origins to allow that)`;
+  }
   const tenant = version === '1.0' && typeof entry.tenant === 'string' ? entry.tenant.toWellFormed() : '';
   return { ...route, dialect: { binding, version, ...(tenant && { tenant }) } };
 }

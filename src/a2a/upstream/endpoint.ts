@@ -11,6 +11,8 @@ export interface Endpoint {
   /** Without it, MCP is tried where no agent card is found. */
   protocol?: 'a2a' | 'mcp';
   credentials?: Credentials;
+  /** Further origins that the operator vouches for, such as a gRPC port. They get the credentials too. */
+  origins?: string[];
 }
 
 export const hasScheme = (text: string): boolean => /^[a-z][a-z\d+.-]*:\/\//i.test(text);
@@ -58,19 +60,4 @@ export function assertNoSecret(given: string): void {
     'invalid',
     `The agent's URL has ${place}, and others can read the URL. Remove it, and configure it as the agent's credentials.`,
   );
-}
-
-/** Takes addresses out of an agent's own words before they go on the ledger: its host, and any URL on that host. */
-export function withoutHosts(text: string, hostnames: string[]): string {
-  if (hostnames.length === 0) return text;
-  const names = hostnames.map((name) => {
-    const literal = name.replace(/[^\w-]/g, '\\$&');
-    // A one-word host such as "pricing" is an address only in a URL or with a port.
-    return /[.:]/.test(name) ? `(?:\\w{1,8}://)?${literal}` : `(?:\\w{1,8}://${literal}|${literal}(?=:\\d))`;
-  });
-  const address = new RegExp(
-    `(?<![\\w.-])(?:${names.join('|')})(?![\\w-]|\\.\\w)(?::\\d+)?(?:/[^\\s"'<>)\\\\]*)?`,
-    'gi',
-  );
-  return text.replace(address, '[address]');
 }

@@ -2,6 +2,7 @@
 import { UpstreamError, type UpstreamErrorKind } from '../../bridge/upstream.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import { excerpt, isObject } from '../../util/json.js';
+import type { Redact } from './redact.js';
 
 /** What the agent, or a proxy before it, answered instead of a result. */
 export interface Fault {
@@ -12,10 +13,22 @@ export interface Fault {
   message?: string;
 }
 
-/** The agent answered, with an error or with nonsense, so waiting for the connection to come back will not help. */
+/** What a proxy says while the agent behind it is slow or restarting. */
+const PASSING_STATUSES = [408, 502, 503, 504];
+
+/** The agent, or a proxy before it, answered with an error or with nonsense. */
 export class AnswerError extends UpstreamError {
-  override readonly isFinal = true;
-  fault?: Fault;
+  override readonly isFinal: boolean;
+
+  constructor(
+    kind: UpstreamErrorKind,
+    message: string,
+    cause?: unknown,
+    readonly fault?: Fault,
+  ) {
+    super(kind, message, { cause });
+    this.isFinal = kind !== 'undelivered' && !PASSING_STATUSES.includes(fault?.status ?? 200);
+  }
 }
 
 /** The codes' names in `google.rpc.ErrorInfo`, which HTTP+JSON and gRPC send. */
@@ -67,13 +80,15 @@ const SUMMARIES: Record<UpstreamErrorKind, string> = {
 };
 
 /** Only a refusal quotes the agent, as the caller needs the cause. Other errors tend to name the provider's insides. */
-export function faultError(fault: Fault, aboutTask: boolean): UpstreamError {
+export function faultError(given: Fault, aboutTask: boolean, redact: Redact): UpstreamError {
+  // Cut only afterwards, or half a secret would be left.
+  const fault = { ...given, message: given.message && redact(given.message).slice(0, 2000) };
   const kind = kindOf(fault, aboutTask);
   const name = Object.keys(REASONS).find((reason) => REASONS[reason] === fault.code);
-  const label = name ?? (fault.code === undefined ? `status ${fault.status ?? 200}` : `code ${fault.code}`);
+  const label = name ?? (fault.code === undefined ? fault.status && `status ${fault.status}` : `code ${fault.code}`);
   const words = kind === 'refused' && fault.message ? `: ${quote(fault.message)}` : '.';
-  const cause = new Error(excerpt(fault.message ?? label, 1000));
-  return Object.assign(new AnswerError(kind, `${SUMMARIES[kind]} (${label})${words}`, { cause }), { fault });
+  const cause = fault.message ? new Error(excerpt(fault.message, 1000)) : undefined;
+  return new AnswerError(kind, `${SUMMARIES[kind]}${label ? ` (${label})` : ''}${words}`, cause, fault);
 }
 
 /** The agent may have been deployed anew, at another path or version. A caller's bad input suggests no such thing. */
@@ -91,7 +106,7 @@ const ADDRESS_OR_TOKEN = /\w+:\/\/\S+|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?|\b[a-z][\w.
 export const quote = (words: string): string => excerpt(words, 500).replace(ADDRESS_OR_TOKEN, '[removed]');
 
 export const badReply = (problem: string, cause?: unknown): UpstreamError =>
-  new AnswerError('unknown', `The agent's reply is not valid: ${problem}`, { cause });
+  new AnswerError('unknown', `The agent's reply is not valid: ${problem}`, cause);
 
 export const unreachable = (cause: unknown): UpstreamError =>
   new UpstreamError('undelivered', 'The agent could not be reached.', { cause });
@@ -127,11 +142,11 @@ export function faultOf(status: number, body: unknown): Fault {
   const outer = isObject(body) ? body : {};
   const { code, message, details } = isObject(outer.error) ? outer.error : outer;
   const reason = Array.isArray(details) ? details.find((detail) => detail?.reason)?.reason : undefined;
-  const isHttpStatus = typeof code === 'number' && code >= 400 && code < 600 && !outer.jsonrpc;
+  // Only a status line proves that a call was turned away. After a 200, a 429 may be that of the agent's own model.
+  const number = typeof code === 'number' && code !== status ? code : undefined;
   return {
-    // In a stream, the status line has long said 200.
-    status: status < 300 && isHttpStatus ? code : status,
-    code: typeof code === 'number' && !isHttpStatus ? code : codeOfReason(reason),
-    message: typeof message === 'string' ? message.slice(0, 2000) : undefined,
+    status,
+    code: outer.jsonrpc ? number : (codeOfReason(reason) ?? number),
+    message: typeof message === 'string' ? message : undefined,
   };
 }

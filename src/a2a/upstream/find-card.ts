@@ -1,9 +1,8 @@
-import type { Dispatcher } from 'undici';
 import { CantonA2AError } from '../../util/errors.js';
 import type { JsonObject } from '../../util/json.js';
 import { readText } from '../outbound/http.js';
+import type { Search } from './agent.js';
 import { isCard } from './card.js';
-import type { Credentials } from './endpoint.js';
 import { noAnswer } from './faults.js';
 import { drain, isEventStream, sendHttp } from './http-client.js';
 
@@ -16,14 +15,9 @@ export interface FoundCard {
   card: JsonObject;
 }
 
-interface Search {
-  dispatcher: Dispatcher;
-  credentials?: Credentials;
-  signal: AbortSignal;
-}
-
 /** Fails with 'not-found' if the server answers but has no card, and otherwise with 'unavailable'. */
-export async function findCard(configured: URL, search: Search): Promise<FoundCard> {
+export async function findCard(search: Search): Promise<FoundCard> {
+  const { configured } = search;
   const misses: string[] = [];
   for (const candidate of candidates(configured)) {
     const found = await fetchCard(candidate, search).catch((error) => {
@@ -48,9 +42,9 @@ function candidates({ origin, pathname, search }: URL): URL[] {
 
 /** Resolves to the card, or to why there is none here. */
 async function fetchCard(url: URL, search: Search, redirects = 0): Promise<FoundCard | string> {
-  const { dispatcher, credentials, signal } = search;
+  const { network, credentials, signal } = search;
   const headers = { accept: 'application/json', 'a2a-version': '1.0' };
-  const reply = await sendHttp(dispatcher, { url, method: 'GET', headers, credentials, signal });
+  const reply = await sendHttp(network.direct, { url, method: 'GET', headers, credentials, signal });
   const status = reply.statusCode;
   if (status === 200 && !isEventStream(reply)) return parseCard(url, await readText(reply.body, MAX_CARD_BYTES));
   drain(reply);

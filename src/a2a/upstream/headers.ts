@@ -22,17 +22,23 @@ export const withCaller = (message: Message, { consumer, traceId }: CallContext)
   metadata: { ...message.metadata, [EXTENSION_URI]: { consumer, traceId } },
 });
 
+/** The newest few, as a reply may come after its token was renewed. */
+const sent = new WeakMap<Credentials, string[]>();
+
+export const sentSecrets = (credentials?: Credentials): string[] => (credentials && sent.get(credentials)) ?? [];
+
 export async function credentialHeaders(credentials: Credentials | undefined): Promise<HeaderMap> {
   if (!credentials) return {};
   try {
-    const [name, value] =
+    const [name, scheme, secret] =
       'bearer' in credentials
-        ? ['authorization', `Bearer ${(await credentials.bearer.get()).trim()}`]
-        : [credentials.header ?? 'x-api-key', credentials.apiKey().trim()];
+        ? ['authorization', 'Bearer ', (await credentials.bearer.get()).trim()]
+        : [credentials.header ?? 'x-api-key', '', credentials.apiKey().trim()];
     // The libraries' own errors would quote the value.
-    if (/[^\x20-\x7e]/.test(value)) throw new Error('The credential must be printable ASCII on one line.');
+    if (!/^[\x20-\x7e]+$/.test(secret)) throw new Error('The credential must be one line of printable ASCII.');
     if (!/^[\w.-]+$/.test(name)) throw new Error("The API key's header must have a name such as X-API-Key.");
-    return { [name.toLowerCase()]: value };
+    sent.set(credentials, [...new Set([secret, ...sentSecrets(credentials)])].slice(0, 4));
+    return { [name.toLowerCase()]: scheme + secret };
   } catch (cause) {
     throw new UpstreamError('undelivered', "The worker could not get the agent's credentials.", { cause });
   }

@@ -7,6 +7,7 @@ import type { Credentials } from './endpoint.js';
 import { badReply, faultError, faultOf, readError } from './faults.js';
 import { isEventStream, type Reply, replyEvents, replyText, sendHttp } from './http-client.js';
 import { readEvent, readTask } from './read.js';
+import type { Redact } from './redact.js';
 import { type Dialect, formOf, type Operation, serviceParameters, type Transport } from './transport.js';
 import { writeSendRequest } from './write.js';
 
@@ -31,9 +32,10 @@ interface Options {
   dialect: Dialect;
   dispatcher: Dispatcher;
   credentials?: Credentials;
+  redact: Redact;
 }
 
-export function createHttpTransport({ url, dialect, dispatcher, credentials }: Options): Transport {
+export function createHttpTransport({ url, dialect, dispatcher, credentials, redact }: Options): Transport {
   const form = formOf(dialect);
   const current = form === 'current';
   const isRpc = dialect.binding === 'JSONRPC';
@@ -65,7 +67,8 @@ export function createHttpTransport({ url, dialect, dispatcher, credentials }: O
   }
 
   function resultOf(text: string, status: number, call: Call): unknown {
-    const fail = (body: unknown) => faultError(faultOf(status, body), Boolean(call.taskId ?? call.message?.taskId));
+    const aboutTask = Boolean(call.taskId ?? call.message?.taskId);
+    const fail = (body: unknown) => faultError(faultOf(status, body), aboutTask, redact);
     let body: unknown;
     try {
       body = parseExactJson(text, 'quote');

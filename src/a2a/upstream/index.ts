@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Profile } from '../../bridge/model.js';
+import type { StreamResponse } from '../../bridge/protocol.js';
 import type { CallContext, Upstream } from '../../bridge/upstream.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { createGuard, type Guard } from '../outbound/guard.js';
@@ -9,6 +10,7 @@ import type { Agent, Network } from './agent.js';
 import { type Endpoint, parseEndpointUrl } from './endpoint.js';
 import { suggestsNewCard, unreachable } from './faults.js';
 import { createDispatcher } from './http-client.js';
+import { redactEvent, redactTask } from './redact.js';
 
 export { assertNoSecret, type Credentials, type Endpoint } from './endpoint.js';
 
@@ -45,6 +47,11 @@ export function createUpstream({ endpoint, log, guard }: Options): Upstream {
         (agent) => {
           latest = agent;
           log.debug({ protocol: agent.protocol }, 'Found the agent');
+          if (!agent.withheldFrom) return;
+          log.warn(
+            { origin: agent.withheldFrom },
+            'The card names an origin that is not configured, so calls carry no credentials',
+          );
         },
         () => forget(started),
       );
@@ -59,10 +66,10 @@ export function createUpstream({ endpoint, log, guard }: Options): Upstream {
     return { agent, failed };
   }
 
-  async function* events<T>(context: CallContext, call: (agent: Agent) => AsyncIterable<T>) {
+  async function* events(context: CallContext, call: (agent: Agent) => AsyncIterable<StreamResponse>) {
     const { agent, failed } = await reach(context);
     try {
-      yield* call(agent);
+      for await (const event of call(agent)) yield redactEvent(event, agent.redact);
     } catch (error) {
       throw failed(error);
     }
@@ -73,7 +80,8 @@ export function createUpstream({ endpoint, log, guard }: Options): Upstream {
     follow: (taskId, context) => events(context, (agent) => agent.follow(taskId, context)),
     async cancel(taskId, context) {
       const { agent, failed } = await reach(context);
-      return agent.cancel(taskId, context).catch((error) => Promise.reject(failed(error)));
+      const task = await agent.cancel(taskId, context).catch((error) => Promise.reject(failed(error)));
+      return redactTask(task, agent.redact);
     },
     async close() {
       await latest?.release?.();
@@ -95,12 +103,14 @@ export async function describeUpstream(endpoint: Endpoint, signal?: AbortSignal,
   }
 }
 
-async function findAgent({ url, protocol, credentials }: Endpoint, network: Network, signal: AbortSignal) {
-  const search = [parseEndpointUrl(url), credentials, network, signal] as const;
-  const findMcp = async () => (await import('./mcp/find.js')).findMcpAgent(...search);
+async function findAgent(endpoint: Endpoint, network: Network, signal: AbortSignal) {
+  const { url, protocol, credentials } = endpoint;
+  const origins = (endpoint.origins ?? []).map((origin) => parseEndpointUrl(origin).origin);
+  const search = { configured: parseEndpointUrl(url), origins, credentials, network, signal };
+  const findMcp = async () => (await import('./mcp/find.js')).findMcpAgent(search);
   const isMiss = (error: unknown) => error instanceof CantonA2AError && error.code === 'not-found';
   if (protocol === 'mcp') return findMcp();
-  return findA2aAgent(...search).catch((noCard) => {
+  return findA2aAgent(search).catch((noCard) => {
     if (protocol || !isMiss(noCard)) throw noCard;
     return findMcp().catch((noMcp) => {
       throw isMiss(noMcp) ? new CantonA2AError('not-found', `${noCard.message} ${noMcp.message}`) : noMcp;

@@ -3,7 +3,7 @@ import type { Profile, Skill } from '../../bridge/model.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { isObject, type JsonObject, jsonBytes } from '../../util/json.js';
 import { objects } from './card.js';
-import { withoutHosts } from './endpoint.js';
+import { withoutHosts } from './redact.js';
 
 export const MAX_PROFILE_BYTES = 512 * 2 ** 10;
 

@@ -8,9 +8,10 @@ export interface Route {
 }
 
 /** Where to call an interface that a card names, given the URL that the operator configured. */
-export function routeTo(declared: string, binding: Binding, configured: URL): Route | undefined {
+export function routeTo(declared: string, binding: Binding, configured: URL, origins: string[]): Route | undefined {
   const url = parseDeclared(declared.trim(), binding, configured);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) return undefined;
+  if (origins.includes(url.origin)) return { url, trust: 'own' };
   const kind = hostKind(url.hostname);
   const bothLoopback = kind === 'loopback' && hostKind(configured.hostname) === 'loopback';
   const sameHost = url.hostname === configured.hostname;
@@ -20,8 +21,8 @@ export function routeTo(declared: string, binding: Binding, configured: URL): Ro
 
   if (binding === 'GRPC') {
     if (meansHere || (bothLoopback && url.hostname === 'localhost')) url.hostname = configured.hostname;
-    if (url.hostname === configured.hostname) return { url, trust: dropsTls ? 'near' : 'own' };
-    return { url, trust: bothLoopback ? 'near' : 'foreign' };
+    if ([configured.origin, ...origins].includes(url.origin)) return { url, trust: 'own' };
+    return { url, trust: url.hostname === configured.hostname || bothLoopback ? 'near' : 'foreign' };
   }
   const behindTlsProxy = sameHost && dropsTls && (url.port === '' || url.port === configured.port);
   if (

@@ -50,7 +50,7 @@ export function credentialsFor(card: JsonObject, { trust }: Interface, given?: C
   return { ...given, header: schemes.find((scheme) => scheme.header)?.header };
 }
 
-export function assertCredentialsFit(card: JsonObject, { trust }: Interface, given?: Credentials): void {
+export function assertCredentialsFit(card: JsonObject, { url, trust }: Interface, given?: Credentials): void {
   const requirements = requirementsOf(card);
   const metBy = (kind?: string) => requirements.some((all) => all.every((scheme) => kind && scheme.kind === kind));
   const kind = given && ('bearer' in given ? 'bearer' : 'apiKey');
@@ -61,6 +61,7 @@ export function assertCredentialsFit(card: JsonObject, { trust }: Interface, giv
       ? 'The worker can send one bearer token, or one API key in a header.'
       : trust === 'own'
         ? "Configure that as the agent's credentials."
-        : "Credentials go only to the configured URL's origin, and the card's interface is elsewhere. Give a URL there.";
+        : `Credentials go only to configured origins, and its interface is at ${url.origin}. ` +
+          "Add that to the agent's origins if you trust it.";
   throw new CantonA2AError('invalid', `The agent's card requires ${excerpt(wanted, 300)}. ${remedy}`);
 }

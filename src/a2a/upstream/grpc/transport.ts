@@ -2,19 +2,27 @@ import { decodeErrorInfo, decodeStatus } from '@a2a-js/sdk/errors/grpc';
 import { Metadata, type ServiceError, status } from '@grpc/grpc-js';
 import type { Message } from '../../../bridge/protocol.js';
 import { type CallContext, UpstreamError } from '../../../bridge/upstream.js';
+import { parseExactJson } from '../../../util/json.js';
 import { unlessAborted } from '../../outbound/http.js';
 import type { Network } from '../agent.js';
 import type { Interface } from '../card.js';
 import type { Credentials } from '../endpoint.js';
-import { assertNotStopped, brokenOff, codeOfReason, type Fault, faultError, unreachable } from '../faults.js';
+import { assertNotStopped, badReply, brokenOff, codeOfReason, type Fault, faultError, unreachable } from '../faults.js';
 import { credentialHeaders, discardToken } from '../headers.js';
 import { readEvent, readTask } from '../read.js';
+import type { Redact } from '../redact.js';
 import { formOf, type Operation, serviceParameters, type Transport } from '../transport.js';
 import { writeSendRequest } from '../write.js';
 import { connectedClient } from './channel.js';
 import { currentCodec, legacyCodec } from './codec.js';
 
-export function createGrpcTransport(target: Interface, network: Network, credentials?: Credentials): Transport {
+interface Options extends Interface {
+  network: Network;
+  credentials?: Credentials;
+  redact: Redact;
+}
+
+export function createGrpcTransport({ network, credentials, redact, ...target }: Options): Transport {
   const { dialect } = target;
   const form = formOf(dialect);
   const codec = form === 'current' ? currentCodec(dialect.tenant) : legacyCodec();
@@ -53,19 +61,22 @@ export function createGrpcTransport(target: Interface, network: Network, credent
       typeof subject === 'string'
         ? codec.taskRequest(subject)
         : codec.sendRequest(writeSendRequest(form, subject, blocking, context), subject);
-    for (let mayRepeat = true; ; mayRepeat = false) {
+    let isAnswered = false;
+    for (let isFirst = true; ; isFirst = false) {
       try {
         for await (const reply of attempt(operation, request, context, message)) {
-          mayRepeat = false;
+          isAnswered = true;
           yield reply;
         }
         return;
       } catch (error) {
         if (error instanceof UpstreamError) throw error;
         const { code } = error as ServiceError;
-        if (code === status.UNAUTHENTICATED && mayRepeat && discardToken(credentials)) continue;
+        if (code === status.UNAUTHENTICATED && isFirst && !isAnswered && discardToken(credentials)) continue;
         if (code === status.UNAVAILABLE || code === status.CANCELLED) throw brokenOff(error, context.signal);
-        throw faultError(faultOf(error as ServiceError), !message || message.taskId !== undefined);
+        // After a reply, no status can mean that the call was turned away.
+        const fault = { ...faultOf(error as ServiceError), ...(isAnswered && { status: 500 }) };
+        throw faultError(fault, !message || message.taskId !== undefined, redact);
       }
     }
   }
@@ -77,17 +88,28 @@ export function createGrpcTransport(target: Interface, network: Network, credent
   }
 
   async function* events(...call: Parameters<typeof replies>) {
-    for await (const reply of replies(...call)) yield readEvent(form, codec.eventJson(reply));
+    for await (const reply of replies(...call)) yield readEvent(form, asJson(reply, codec.eventJson));
   }
 
   return {
     send: async (message, blocking, context) =>
-      readEvent(form, codec.eventJson(await once('send', message, context, blocking))),
+      readEvent(form, asJson(await once('send', message, context, blocking), codec.eventJson)),
     stream: (message, context) => events('stream', message, context),
     subscribe: (taskId, context) => events('subscribe', taskId, context),
-    get: async (taskId, context) => readTask(form, codec.taskJson(await once('get', taskId, context))),
-    cancel: async (taskId, context) => readTask(form, codec.taskJson(await once('cancel', taskId, context))),
+    get: async (taskId, context) => readTask(form, asJson(await once('get', taskId, context), codec.taskJson)),
+    cancel: async (taskId, context) => readTask(form, asJson(await once('cancel', taskId, context), codec.taskJson)),
   };
+}
+
+/** Holds a reply to the limits of the other bindings. JSON would turn protobuf's NaN and Infinity into null. */
+function asJson(reply: unknown, convert: (reply: unknown) => unknown): unknown {
+  const spell = (_key: string, value: unknown) =>
+    typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
+  try {
+    return parseExactJson(JSON.stringify(convert(reply), spell), 'quote');
+  } catch (error) {
+    throw badReply('it has no JSON form, or is nested too deeply.', error);
+  }
 }
 
 /** RESOURCE_EXHAUSTED is missing on purpose: it is also the status of a reply that is too large. */

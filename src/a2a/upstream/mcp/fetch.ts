@@ -2,18 +2,27 @@
 import type { FetchLike } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { Dispatcher } from 'undici';
 import type { UpstreamError } from '../../../bridge/upstream.js';
+import { backoffMs, pause } from '../../../util/backoff.js';
 import { CantonA2AError } from '../../../util/errors.js';
 import { isObject, parseExactJson } from '../../../util/json.js';
 import type { Credentials } from '../endpoint.js';
-import { badReply, faultError, faultOf, readError } from '../faults.js';
+import { badReply, brokenOff, type Fault, faultError, faultOf, readError } from '../faults.js';
 import type { HeaderMap } from '../headers.js';
 import { drain, isEventStream, type Reply, replyEvents, replyText, sendHttp } from '../http-client.js';
+import type { Redact } from '../redact.js';
 
 export interface McpServer {
   url: URL;
   dispatcher: Dispatcher;
   credentials?: Credentials;
+  redact: Redact;
 }
+
+/** Outside JSON-RPC's own range, MCP's error codes mean other things than A2A's. */
+export const mcpFault = (fault: Fault, { redact }: McpServer): UpstreamError =>
+  faultError({ ...fault, code: (fault.code ?? 0) <= -32600 ? fault.code : undefined }, false, redact);
+
+const MAX_RESUME_TRIES = 6;
 
 export interface FetchOptions {
   headers?: HeaderMap;
@@ -42,12 +51,7 @@ export function createFetch(server: McpServer, { headers, signal, onLost }: Fetc
     if (!lastId) onLost(problem);
   }
 
-  return async (_url, init = {}) => {
-    const given = Object.fromEntries(new Headers(init.headers));
-    const { method = 'GET' } = init;
-    // We have no use for messages outside a call, so no stream is held open for them.
-    if (method === 'GET' && !given['last-event-id']) return new Response(null, { status: 405 });
-    const body = init.body as string | undefined;
+  async function exchange(method: string, given: HeaderMap, body?: string): Promise<Response> {
     const reply = await sendHttp(server.dispatcher, {
       ...server,
       method,
@@ -76,9 +80,28 @@ export function createFetch(server: McpServer, { headers, signal, onLost }: Fetc
     } catch (error) {
       if (status < 300) throw readError(error, signal);
     }
-    if (status >= 300 || method === 'GET') throw faultError(faultOf(status, message), false);
+    if (status >= 300 || method === 'GET') throw mcpFault(faultOf(status, message), server);
     if (!isObject(message) || message.method) throw badReply('it has no JSON-RPC result.');
     return respond(JSON.stringify(message), 'application/json');
+  }
+
+  /** The server has the request by now, so no failure here may pass for a call that did not arrive. */
+  async function resume(given: HeaderMap): Promise<Response> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await exchange('GET', given);
+      } catch (error) {
+        if (tries === MAX_RESUME_TRIES || signal.aborted) throw brokenOff(error, signal);
+        await pause(backoffMs(tries - 1), signal);
+      }
+    }
+  }
+
+  return async (_url, { method = 'GET', ...init } = {}) => {
+    const given = Object.fromEntries(new Headers(init.headers));
+    if (method !== 'GET') return exchange(method, given, init.body as string | undefined);
+    // We have no use for messages outside a call, so no stream is held open for them.
+    return given['last-event-id'] ? resume(given) : new Response(null, { status: 405 });
   };
 }
 

@@ -3,34 +3,31 @@ import { UpstreamError } from '../../../bridge/upstream.js';
 import { CantonA2AError, messageOf } from '../../../util/errors.js';
 import { excerpt } from '../../../util/json.js';
 import { unlessAborted } from '../../outbound/http.js';
-import type { Agent, Network } from '../agent.js';
-import type { Credentials } from '../endpoint.js';
+import type { Agent, Search } from '../agent.js';
 import { AnswerError, noAnswer } from '../faults.js';
 import { profileOf } from '../profile.js';
+import { createRedact } from '../redact.js';
 import { createCalls } from './calls.js';
 import type { McpServer } from './fetch.js';
 import { openSession, type Session } from './session.js';
+import { createTasks } from './tasks.js';
 import { listTools, skillOf } from './tools.js';
 
 const MODES = ['application/json', 'text/plain'];
 
 /** Fails with 'not-found' if the server answers but does not speak MCP, and otherwise with 'unavailable'. */
-export async function findMcpAgent(
-  configured: URL,
-  credentials: Credentials | undefined,
-  network: Network,
-  signal: AbortSignal,
-): Promise<Agent> {
+export async function findMcpAgent({ configured, credentials, network, signal }: Search): Promise<Agent> {
+  const redact = createRedact([configured.hostname], credentials);
   const misses: string[] = [];
   for (const url of candidates(configured)) {
-    const server = { url, credentials, dispatcher: network.direct };
+    const server = { url, credentials, redact, dispatcher: network.direct };
     let session: Session;
     try {
       session = await unlessAborted(openSession(server, signal), signal);
     } catch (error) {
       const isAnswer = error instanceof AnswerError || !(error instanceof UpstreamError || signal.aborted);
       if (!isAnswer) throw noAnswer(configured, error);
-      misses.push(`${url.pathname} (${missOf(error)})`);
+      misses.push(`${url.pathname} (${redact(missOf(error))})`);
       continue;
     }
     try {
@@ -65,7 +62,8 @@ function missOf(error: unknown): string {
 
 function agentOf(server: McpServer, about: Session['about'], tools: Tool[]): Agent {
   return {
-    ...createCalls(server, tools),
+    ...createTasks(createCalls(server, tools)),
+    redact: server.redact,
     url: server.url,
     protocol: 'mcp',
     async describe() {

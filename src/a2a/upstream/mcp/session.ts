@@ -6,9 +6,9 @@ import { ErrorCode, type Implementation, type JSONRPCMessage } from '@modelconte
 import { UpstreamError } from '../../../bridge/upstream.js';
 import type { JsonObject } from '../../../util/json.js';
 import { packageVersion } from '../../../util/package.js';
-import { badReply, brokenOff, faultError } from '../faults.js';
+import { badReply, brokenOff } from '../faults.js';
 import type { HeaderMap } from '../headers.js';
-import { createFetch, type FetchOptions, type McpServer } from './fetch.js';
+import { createFetch, type FetchOptions, type McpServer, mcpFault } from './fetch.js';
 
 const GOODBYE_MS = 2000;
 
@@ -69,7 +69,7 @@ export async function openSession(server: McpServer, signal: AbortSignal, header
       else if ('method' in message) {
         if (message.params?.progressToken === id) post({ progress: message.params });
       } else if (message.id !== id) fail(badReply('it answers another request.'));
-      else post('result' in message ? { result: message.result } : { error: faultError(message.error, false) });
+      else post('result' in message ? { result: message.result } : { error: mcpFault(message.error, server) });
     };
     signal.addEventListener('abort', abort);
     const _meta = { ...(params._meta as JsonObject), progressToken: id };

@@ -43,7 +43,7 @@ export const skillOf = ({ name, title, annotations, description, inputSchema }: 
 });
 
 export function chooseTool(tools: Tool[], { metadata }: Message): Tool {
-  const wanted = metadata?.skillId;
+  const wanted = metadata?.skillId ?? undefined;
   const fitting = wanted === undefined ? tools : tools.filter(({ name }) => name === wanted);
   if (fitting[0] && (fitting.length === 1 || wanted !== undefined)) return fitting[0];
   const problem = wanted === undefined ? 'Name a skill' : `There is no skill ${excerpt(JSON.stringify(wanted))}`;
