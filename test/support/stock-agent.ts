@@ -49,8 +49,8 @@ function turnOf(bus, { taskId, contextId }, before?) {
 }
 
 /**
- * `execute(turn)` gets `{ message, text, task, headers, taskId, contextId }` (`task` on a further turn) and the
- * methods of `turnOf`. `cancel(turn)` reports CANCELED by default. `card` is merged over the agent's card, and
+ * `execute(turn)` gets `{ message, text, task, headers, request, taskId, contextId }` (`task` on a further turn) and
+ * the methods of `turnOf`. `cancel(turn)` reports CANCELED by default. `card` is merged over the agent's card, and
  * `before` is Express middleware. `calls` lists each message that reached `execute`, `cancels` each task id that
  * reached `cancel`, and `requests` each HTTP request.
  */
@@ -101,7 +101,7 @@ export async function startStockAgent({
         calls.push(message);
         contexts.set(taskId, contextId);
         const opening = task ?? { id: taskId, contextId, status: { state: State.submitted }, history: [message] };
-        await execute({ ...turnOf(bus, context, opening), message, text, task, headers });
+        await execute({ ...turnOf(bus, context, opening), message, text, task, headers, request: context.request });
       },
       async cancelTask(taskId, bus) {
         cancels.push(taskId);
@@ -130,7 +130,7 @@ export async function startStockAgent({
     server.closeAllConnections();
     await closed;
   }
-  return { url, calls, cancels, requests, close };
+  return { url, grpcOrigin: grpc && `http://${grpc.address}`, calls, cancels, requests, close };
 }
 
 async function startGrpc(version) {

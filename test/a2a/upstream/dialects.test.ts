@@ -54,6 +54,52 @@ describe.each(dialects)('a stock agent on $binding $version, streaming $streamin
     });
   });
 
+  test("gets the request's metadata and output modes", async () => {
+    let request: unknown;
+    const { upstream } = await start((turn) => {
+      request = turn.request;
+      turn.complete();
+    });
+    const [metadata, acceptedOutputModes] = [{ desk: { id: 7 } }, ['text/plain']];
+    await collect(upstream.send(message(), context({ metadata, acceptedOutputModes })));
+    expect(request).toMatchObject({ metadata, configuration: { acceptedOutputModes } });
+  });
+
+  test('keeps every digit of a double, and keys that the wire forms use too', async () => {
+    const data = { sum: 0.1 + 0.2, most: 2 ** 53 - 1, tiny: 5e-324, state: 1, role: 2, msg: { $case: 'x', value: 1 } };
+    const { upstream } = await start();
+    expect(resultOf(await collect(upstream.send(message([{ data }]), context())))).toEqual([{ data }]);
+  });
+
+  test('shows in its history which turns arrived', async () => {
+    const { upstream } = await start((turn) => turn.status(State.inputRequired, 'more?'));
+    const sent = message();
+    const taskId = taskIdOf(await collect(upstream.send(sent, context())));
+    const [{ task }] = await collect(upstream.follow(taskId, context()));
+    expect(task.history.map(({ messageId }) => messageId)).toContain(sent.messageId);
+  });
+
+  test('gets its credentials, and cannot put them or its address in a failure', async () => {
+    const agent = await stockAgent({
+      ...dialect,
+      execute: (turn) => turn.status(State.failed, `${turn.headers['x-api-key']} is wrong for ${agent.url}/pay`),
+    });
+    const origins = agent.grpcOrigin && [agent.grpcOrigin];
+    const upstream = upstreamAt(agent.url, { credentials: { apiKey: () => 'opensesame' }, origins });
+    const events = await collect(upstream.send(message(), context()));
+    expect(statusOf(events.at(-1)).message.parts).toEqual([{ text: '[secret] is wrong for [address]' }]);
+    expect(JSON.stringify(events)).not.toMatch(/opensesame|127\.0/);
+  });
+
+  test('that has gone away is called once it is back', async () => {
+    const { agent, upstream } = await start();
+    await agent.close();
+    await expect(collect(upstream.send(message(), context()))).rejects.toMatchObject({ kind: 'undelivered' });
+    const again = await stockAgent({ ...dialect, port: Number(new URL(agent.url).port) });
+    await collect(upstream.send(message(), context()));
+    expect(again.calls).toHaveLength(1);
+  });
+
   test('asks twice, and no question is repeated', async () => {
     let turns = 0;
     const { upstream } = await start((turn) =>

@@ -23,8 +23,8 @@ export const message = (content = 'hello', fields = {}) => ({
   ...fields,
 });
 
-export function upstreamAt(url, fields = {}) {
-  const upstream = createUpstream({ endpoint: { url, ...fields }, log: pino({ level: 'silent' }) });
+export function upstreamAt(url, fields = {}, options = {}) {
+  const upstream = createUpstream({ endpoint: { url, ...fields }, log: pino({ level: 'silent' }), ...options });
   onTestFinished(() => upstream.close());
   return upstream;
 }
@@ -44,6 +44,13 @@ export async function collect(events, onEvent = (_event) => {}) {
   return all;
 }
 
+/** The error that ends the events. Fails if there is none. */
+export const failureOf = (events) =>
+  collect(events).then(
+    (all) => Promise.reject(new Error(`Expected a failure, but got ${JSON.stringify(all)}`)),
+    (error) => error,
+  );
+
 export const statusOf = (event) => (event.task ?? event.statusUpdate)?.status;
 export const statesOf = (events) => events.flatMap((event) => statusOf(event)?.state ?? []);
 export const taskIdOf = ([event]) => event.task?.id ?? event.statusUpdate.taskId;
@@ -51,7 +58,7 @@ export const taskIdOf = ([event]) => event.task?.id ?? event.statusUpdate.taskId
 /** The parts of the last artifact, however they arrived. */
 export const resultOf = (events) =>
   events.reduce((parts, { task, artifactUpdate: update }) => {
-    if (update) return update.append ? [...parts, ...update.artifact.parts] : update.artifact.parts;
+    if (update) return update.append ? parts.concat(update.artifact.parts) : update.artifact.parts;
     return task?.artifacts?.at(-1).parts ?? parts;
   }, []);
 
@@ -69,7 +76,14 @@ export async function serve(handle) {
   const server = createServer(async (incoming, response) => {
     const body = await text(incoming);
     const { method, url: path, headers, socket } = incoming;
-    const request = { method, path, headers, socket, body: body ? JSON.parse(body) : undefined };
+    const request = {
+      method,
+      path,
+      headers,
+      socket,
+      text: body,
+      body: body.startsWith('{') ? JSON.parse(body) : undefined,
+    };
     requests.push(request);
     const json = await handle(request, response, url);
     if (json && json !== response) response.setHeader('content-type', 'application/json').end(JSON.stringify(json));
@@ -103,3 +117,12 @@ export async function handMade(answer, card = {}) {
 export const taskIn = (state, fields = {}) => ({ id: 't', contextId: 'c', status: { state }, ...fields });
 export const rpc = (result) => ({ jsonrpc: '2.0', id: 1, result });
 export const rpcError = (code, message = 'no') => ({ jsonrpc: '2.0', id: 1, error: { code, message } });
+
+/** Starts or continues an event stream. A string is sent as it is. */
+export function emit(response, ...events) {
+  if (!response.headersSent) response.writeHead(200, { 'content-type': 'text/event-stream' });
+  for (const event of events) response.write(`data: ${typeof event === 'string' ? event : JSON.stringify(event)}\n\n`);
+  return response;
+}
+
+export const STREAMING = { capabilities: { streaming: true } };

@@ -47,6 +47,9 @@ export const currentCodec = (tenant = ''): Codec => ({
 
 const ROLES = ['ROLE_UNSPECIFIED', 'ROLE_USER', 'ROLE_AGENT'];
 
+/** 0.3's protobuf cannot leave the length unset, and some servers take 0 for none. */
+const WHOLE_HISTORY = 2 ** 31 - 1;
+
 export const legacyCodec = (): Codec => ({
   methods: methodsOf(LegacyA2AService),
   sendRequest: ({ configuration, metadata }, message) => ({
@@ -58,10 +61,10 @@ export const legacyCodec = (): Codec => ({
       role: ROLES.indexOf(message.role),
       content: message.parts.map((part) => ({ part: legacyPart(part) })),
     },
-    configuration: { ...(configuration as JsonObject), historyLength: 0 },
+    configuration: { ...(configuration as JsonObject), historyLength: WHOLE_HISTORY },
     metadata,
   }),
-  taskRequest: (id) => ({ name: `tasks/${id}`, historyLength: 0 }),
+  taskRequest: (id) => ({ name: `tasks/${id}`, historyLength: WHOLE_HISTORY }),
   eventJson: legacyJson,
   taskJson: legacyJson,
 });
