@@ -1,0 +1,113 @@
+/** Browsing, for callers, and the changes that an owner makes on the ledger. */
+import { Command } from 'commander';
+import { agentPath, parseAgentKey } from '../../bridge/agent-path.js';
+import type { AgentKey } from '../../bridge/directory.js';
+import type { Owner } from '../../bridge/owner/owner.js';
+import { CantonA2AError } from '../../util/errors.js';
+import { excerpt } from '../../util/json.js';
+import type { Client } from '../client.js';
+import {
+  type ConfigOptions,
+  configOf,
+  repeated,
+  type ServerOptions,
+  wholeNumber,
+  withConfig,
+  withServer,
+} from '../options.js';
+import { print, printJson, printTable, shortParty } from '../output.js';
+import { printHoldings, revisionOf, type TermsOptions, withTerms } from './terms.js';
+
+type Listed = AgentKey & { name: string; description: string };
+
+/** An id alone must fit one agent exactly: a guess could send money to the wrong owner. */
+export async function findAgent(client: Client, name: string): Promise<AgentKey> {
+  const whole = name.includes('::') ? parseAgentKey(name) : undefined;
+  if (whole) return whole;
+  const { collect } = await import('../client.js');
+  const hits = await collect<Listed>(client, '/v1/agents', 'agents', { q: name, pageSize: '100' });
+  const [only, ...others] = hits.filter(({ agentId }) => agentId === name);
+  if (!only) throw new CantonA2AError('not-found', `There is no agent "${excerpt(name)}". See \`canton-a2a agents\`.`);
+  if (others.length === 0) return { owner: only.owner, agentId: only.agentId };
+  const choices = [only, ...others].map(({ owner }) => `${owner}/${name}`).join(', ');
+  throw new CantonA2AError('invalid', `Several owners have an agent "${name}". Name one in full: ${choices}`);
+}
+
+async function asOwner<T>(options: ConfigOptions, work: (owner: Owner) => Promise<T>): Promise<T> {
+  const [exposing, { createLog }] = await Promise.all([import('../exposing.js'), import('../resources.js')]);
+  return exposing.asOwner(await configOf(options), createLog('warn'), work);
+}
+
+export function agentsCommand(): Command {
+  const agents = new Command('agents').description('browse agents, or manage your own');
+  const sub = (name: string, description: string, isDefault = false) =>
+    agents.command(name, { isDefault }).description(description);
+
+  withServer(sub('list', 'list or search the agents that you can see', true))
+    .option('-q, --query <words>', 'search for these words')
+    .option('--limit <n>', 'the most to list', wholeNumber, '100')
+    .action(async (options: ServerOptions & { query?: string; limit: string }) => {
+      const { connect, collect } = await import('../client.js');
+      const query = { q: options.query, pageSize: '100' };
+      const found = await collect<Listed>(await connect(options), '/v1/agents', 'agents', query, Number(options.limit));
+      if (options.json) return printJson({ agents: found });
+      if (found.length === 0) return print('No agents were found.');
+      const rows = found.map((agent) => [
+        agent.agentId,
+        shortParty(agent.owner),
+        excerpt(agent.name, 40),
+        excerpt(agent.description, 80),
+      ]);
+      printTable([['AGENT', 'OWNER', 'NAME', 'DESCRIPTION'], ...rows]);
+    });
+
+  withServer(sub('show', "print an agent's terms, skills and track record"))
+    .argument('<agent>', 'AGENT_ID, or OWNER/AGENT_ID')
+    .action(async (name: string, options: ServerOptions) => {
+      const client = await (await import('../client.js')).connect(options);
+      const agent = await client.call(`/v1${agentPath(await findAgent(client, name))}`);
+      if (options.json) printJson(agent);
+      else print((await import('yaml')).stringify(agent));
+    });
+
+  withConfig(sub('mine', 'as the owner: list your roles, with their consumers and terms')).action(
+    async (options: ConfigOptions) => printHoldings(await asOwner(options, (owner) => owner.holdings()), options.json),
+  );
+
+  withConfig(withTerms(sub('update', "as the owner: change an agent's terms, consumers, auditors or listing")))
+    .argument('<id>')
+    .option('--remove-consumer <party>', 'stop this party from calling the agent (repeatable)', repeated)
+    .option('--remove-auditor <party>', 'stop this party from reading new requests (repeatable)', repeated)
+    .option('--only <party>', "change only this consumer's terms")
+    .option('--endpoint <url>', 'the endpoint on the ledger; to move the agent itself, run `expose` again')
+    .action(async (id: string, options: ConfigOptions & TermsOptions & { endpoint?: string }) => {
+      const { endpoint } = options;
+      if (endpoint !== undefined && !endpoint.startsWith('urn:'))
+        (await import('../../a2a/upstream/endpoint.js')).assertNoSecret(endpoint);
+      const revision = { ...(await revisionOf(options)), endpoint };
+      printHoldings(await asOwner(options, (owner) => owner.revise(id, revision)), options.json);
+    });
+
+  withConfig(sub('retire', "as the owner: archive an agent's roles and listing; open requests are still served"))
+    .argument('<id>')
+    .action(async (agentId: string, options: ConfigOptions) => {
+      await asOwner(options, (owner) => owner.retire(agentId));
+      if (options.json) printJson({ agentId });
+      else print(`Retired ${agentId}.`);
+    });
+
+  for (const [action, what, done] of [
+    ['cancel', 'an open request', 'Cancelled'],
+    ['dispute', 'a Service Record', 'Disputed'],
+  ] as const) {
+    withConfig(sub(action, `as the owner: ${action} ${what}`))
+      .argument('<id>', "the task's id, or the contract's")
+      .requiredOption('--reason <text>', 'it goes on the ledger')
+      .action(async (id: string, options: ConfigOptions & { reason: string }) => {
+        const contractId = await asOwner(options, (owner) => owner[action](id, options.reason));
+        if (options.json) printJson({ contractId });
+        else print(`${done} ${contractId}.`);
+      });
+  }
+  return agents;
+}

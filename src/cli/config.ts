@@ -1,0 +1,81 @@
+/** The configuration file, in the form of `schemas/config.schema.json`. */
+import { dirname, resolve } from 'node:path';
+import type { AgentSettings, Pace } from '../bridge/worker/agent.js';
+import { CantonA2AError } from '../util/errors.js';
+import { isObject, type JsonObject } from '../util/json.js';
+import { schemaCheck } from '../util/schemas.js';
+import type { ClientCredentials } from '../util/tokens.js';
+import { readDataFile } from './files.js';
+
+export type Secret = string | { env: string } | { file: string };
+
+export interface Login {
+  token?: Secret;
+  oauth?: Omit<ClientCredentials, 'clientSecret'> & { clientSecret: Secret };
+}
+
+export interface AgentConfig extends Login, Partial<AgentSettings> {
+  url?: string;
+  party?: string;
+  protocol?: 'a2a' | 'mcp';
+  apiKey?: Secret;
+  apiKeyHeader?: string;
+}
+
+export interface WorkerConfig {
+  owner: string;
+  progress: Pace;
+  shutdownSeconds: number;
+  agents: Record<string, AgentConfig>;
+}
+
+export interface Config {
+  dataDir: string;
+  logLevel: string;
+  server: { host: string; port: number; publicUrl?: string; grpcPort?: number; grpcUrl?: string };
+  ledger: Login & { url: string; network: string; admin?: Login };
+  adminToken?: Secret;
+  apiKeys: { party: string; key: Secret }[];
+  anonymousParty?: string;
+  capabilities: string[];
+  registry?: { parties: string[]; gatewayUrl?: string; rootAgent?: string; signingKeys?: Secret[] };
+  gateway?: { reusedMessageIds: boolean; allowWebhooks: string[]; heartbeatSeconds: number };
+  worker?: WorkerConfig;
+}
+
+const checkSchema = schemaCheck<Config>('config.schema.json');
+export const checkName = schemaCheck<string>('config.schema.json', 'name');
+export const checkParty = schemaCheck<string>('config.schema.json', 'party');
+
+const SECRET_KEYS = new Set(['token', 'clientSecret', 'adminToken', 'key', 'apiKey', 'signingKeys']);
+
+/** Stops at `capabilities`, where a mapping's data may have fields of any name. */
+function resolveSecretFiles(node: unknown, folder: string, isSecret = false): void {
+  if (isSecret && isObject(node) && typeof node.file === 'string') node.file = resolve(folder, node.file);
+  if (typeof node !== 'object' || node === null) return;
+  for (const [key, child] of Object.entries(node)) {
+    if (key !== 'capabilities')
+      resolveSecretFiles(child, folder, Array.isArray(node) ? isSecret : SECRET_KEYS.has(key));
+  }
+}
+
+/** Fills in the defaults, and makes every path absolute. */
+export function checkConfig(given: unknown, folder: string): Config {
+  // In YAML, a heading with nothing under it is null.
+  for (const role of ['registry', 'gateway']) if (isObject(given) && given[role] === null) given[role] = {};
+  const config = checkSchema(given, 'config');
+  config.dataDir = resolve(folder, config.dataDir);
+  config.capabilities = config.capabilities.map((path) => resolve(folder, path));
+  resolveSecretFiles(config, folder);
+  return config;
+}
+
+/** `complete` lets `dev` put its own settings around the file's. */
+export function loadConfig(path: string, complete = (content: JsonObject) => content): Config {
+  const content = readDataFile(path);
+  try {
+    return checkConfig(isObject(content) ? complete(content) : content, dirname(path));
+  } catch (error) {
+    throw error instanceof CantonA2AError ? new CantonA2AError('invalid', `${path}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,82 @@
+/** Starts the worker: the provider's side. It serves the agents that are configured or exposed, and no others. */
+import { assertNoSecret, createUpstream } from '../../a2a/upstream/index.js';
+import { jobRoutes } from '../../api/jobs.js';
+import type { Capabilities } from '../../bridge/capabilities.js';
+import { EXCHANGE } from '../../bridge/model.js';
+import type { Upstream } from '../../bridge/upstream.js';
+import { DEFAULT_SETTINGS } from '../../bridge/worker/agent.js';
+import { createWorker } from '../../bridge/worker/worker.js';
+import { pause } from '../../util/backoff.js';
+import { CantonA2AError, messageOf } from '../../util/errors.js';
+import type { AgentConfig, WorkerConfig } from '../config.js';
+import { credentialsOf } from '../secrets.js';
+import { type Host, type RunningRole, takeStore, WORKER_STORE } from './role.js';
+
+/** `expose` is another process, which leaves its word in the store. */
+const EXPOSURE_POLL_MS = 500;
+
+/** A mistake here would show only after an agent had done the work, so it stops the start. */
+function checkAgent(agentId: string, agent: AgentConfig, capabilities: Capabilities): void {
+  credentialsOf(agentId, agent);
+  if (agent.url) assertNoSecret(agent.url);
+  for (const [id, { pattern = '', result = {} }] of Object.entries(agent.capabilities ?? {})) {
+    const fault = (problem: string) =>
+      new CantonA2AError('invalid', `worker.agents.${agentId}.capabilities.${id}${problem}`);
+    const fields = id === EXCHANGE ? undefined : capabilities.get(id)?.manifest.output.properties;
+    if (!fields) throw fault(' is no typed capability. Check its spelling, or add its manifest to "capabilities".');
+    const stray = Object.keys(result).find((field) => !Object.hasOwn(fields, field));
+    if (stray) throw fault(`.result has no field "${stray}". Its fields are: ${Object.keys(fields).join(', ')}.`);
+    try {
+      new RegExp(pattern, 'u');
+    } catch (error) {
+      throw fault(`.pattern: ${messageOf(error)}`);
+    }
+  }
+}
+
+export async function startProviderRole(host: Host, settings: WorkerConfig): Promise<RunningRole> {
+  const { capabilities, access, ledger, log, routes, cleanup, stopping } = host;
+  const { owner, progress: pace, shutdownSeconds } = settings;
+  const configured = new Map(Object.entries(settings.agents));
+  for (const [agentId, agent] of configured) checkAgent(agentId, agent, capabilities);
+
+  const store = await takeStore(host, WORKER_STORE);
+  const worker = createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log });
+  const upstreams: Upstream[] = [];
+  cleanup.add(() => Promise.all(upstreams.map((upstream) => upstream.close())));
+  cleanup.add(worker.stop);
+  const served = new Map<string, string>();
+
+  async function serveAll(): Promise<void> {
+    const agents = new Map(configured);
+    for (const { agent_id: id, party, url, protocol } of await store.db.selectFrom('exposures').selectAll().execute()) {
+      agents.set(id, { party, url, protocol: protocol as AgentConfig['protocol'], ...configured.get(id) });
+    }
+    for (const [agentId, agent] of agents) {
+      const { party, url, protocol } = agent;
+      const address = JSON.stringify([party, url, protocol]);
+      if (!party || !url || served.get(agentId) === address) continue;
+      const endpoint = { url, protocol, credentials: credentialsOf(agentId, agent) };
+      const upstream = createUpstream({ endpoint, log: log.child({ agentId }) });
+      upstreams.push(upstream);
+      served.set(agentId, address);
+      await worker.serve({ ...DEFAULT_SETTINGS, ...agent, agentId, party, upstream });
+      log.info({ agentId, party }, 'serving an agent');
+    }
+  }
+
+  async function keepServing(): Promise<void> {
+    while (await pause(EXPOSURE_POLL_MS, stopping).then(() => !stopping.aborted)) {
+      await serveAll().catch((err) => log.error({ err }, 'an exposed agent could not be served'));
+    }
+  }
+
+  await serveAll();
+  for (const agentId of configured.keys()) {
+    if (!served.has(agentId)) log.warn({ agentId }, 'this agent has no party yet: run `canton-a2a expose` for it');
+  }
+  const polling = keepServing();
+  cleanup.add(() => polling);
+  routes.routers.push(jobRoutes({ worker, access }));
+  return { feeds: () => [...worker.feeds.values()], backlog: worker.backlog, jobs: worker.load };
+}
