@@ -47,7 +47,7 @@ export function entryOf({ payload, views, ...provenance }: Contract): Entry | un
   const entry: Entry | undefined =
     provenance.template === Types.listing
       ? { kind: 'listing', ...(payload as unknown as Listing), ...provenance }
-      : view && { kind: 'role', ...view, offer: views[Types.offeredRole] as Offer | undefined, grants, ...provenance };
+      : view && { kind: 'role', ...provenance, ...view, offer: views[Types.offeredRole] as Offer | undefined, grants };
   return entry?.signatories.includes(entry.owner) ? entry : undefined;
 }
 

@@ -15,14 +15,14 @@ interface Description {
   components: { parameters: Record<string, Parameter>; schemas: JsonObject };
 }
 
-/** The description with the card extension's schema folded in, since many tools follow no link to another file. */
+/** The description with the schemas that it names folded in, since many tools follow no link to another file. */
 export function readDescription(): Description {
   const api = readSchema('openapi.json') as unknown as Description;
   const { $schema: _dialect, $defs, ...CardExtension } = readSchema('extension.schema.json');
-  Object.assign(api.components.schemas, $defs, { CardExtension });
+  Object.assign(api.components.schemas, $defs, { CardExtension }, readSchema('task-api.schema.json').$defs);
   const localise = (target: string) =>
     target
-      .replace(/^(extension\.schema\.json)?#\/\$defs\//, '#/components/schemas/')
+      .replace(/^([\w-]+\.schema\.json)?#\/\$defs\//, '#/components/schemas/')
       .replace('extension.schema.json', '#/components/schemas/CardExtension');
   return JSON.parse(JSON.stringify(api), (key, value) => (key === '$ref' ? localise(value) : value));
 }

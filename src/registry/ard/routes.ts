@@ -1,8 +1,11 @@
 /** Agentic Resource Discovery: the catalog, and the search, explore and list routes of its section 7. */
-import express, { type ErrorRequestHandler, type Request, type Response, Router } from 'express';
+import { type ErrorRequestHandler, type Request, type Response, Router } from 'express';
 import type { Access } from '../../access/access.js';
 import type { Capabilities } from '../../bridge/capabilities.js';
 import { CantonA2AError } from '../../util/errors.js';
+import { parseExactJson } from '../../util/json.js';
+import { readBody, setStatus } from '../../util/serve.js';
+import { STATUSES } from '../../util/statuses.js';
 import { agentOf } from '../agent.js';
 import type { Catalog } from '../catalog.js';
 import { componentCheck, queryReader } from '../openapi.js';
@@ -27,33 +30,20 @@ interface Explore {
 
 const CATALOG_PATH = '/.well-known/ai-catalog.json';
 const CATALOG_PAGE_SIZE = 500;
-const MAX_BODY_BYTES = 64 * 1024;
 
 const readCatalog = queryReader<{ pageToken?: string }>(CATALOG_PATH);
 const readList = queryReader<Paging & { filter?: string; orderBy?: string }>('/agents');
 const checkSearch = componentCheck<Paging & { query: Query }>('ArdSearch');
 const checkExplore = componentCheck<Explore>('ArdExplore');
 
-const parseJson = express.json({ limit: MAX_BODY_BYTES, type: () => true });
-
-const readBody = (request: Request, response: Response) =>
-  new Promise<unknown>((resolve, reject) =>
-    parseJson(request, response, (error) => {
-      if (error) reject(new CantonA2AError('invalid', `The body must be JSON, of ${MAX_BODY_BYTES} bytes at most.`));
-      else resolve(request.body);
-    }),
-  );
+const readJson = async (request: Request, response: Response) => parseExactJson(await readBody(request, response));
 
 /** ARD has its own form of error (appendix B). */
 const answerError: ErrorRequestHandler = (error, _request, response, next) => {
-  const code = error instanceof CantonA2AError && error.code;
-  if (code === 'invalid') response.status(400).json({ errorCode: 'INVALID_ARGUMENT', message: error.message });
-  else if (code !== 'unauthenticated') next(error);
-  else
-    response
-      .status(401)
-      .set('www-authenticate', 'Bearer')
-      .json({ errorCode: 'UNAUTHENTICATED', message: error.message });
+  if (!(error instanceof CantonA2AError)) return next(error);
+  const { http, name } = STATUSES[error.code];
+  setStatus(response, http);
+  response.json({ errorCode: name, message: error.message });
 };
 
 export function ardRoutes({ catalog, access, capabilities, site }: ArdOptions): Router {
@@ -85,7 +75,7 @@ export function ardRoutes({ catalog, access, capabilities, site }: ArdOptions): 
 
     .post('/search', async (request, response) => {
       const view = viewOf(request, response);
-      const { query, pageSize, pageToken } = checkSearch(await readBody(request, response), 'body');
+      const { query, pageSize, pageToken } = checkSearch(await readJson(request, response), 'body');
       if (!query.text?.trim()) throw new CantonA2AError('invalid', 'body.query.text is empty. GET /agents lists all.');
       const page = pageOf(view, searchOfQuery(query, site), { pageSize: limitOf(pageSize), pageToken, query });
       const results = page.hits.map((hit) => ({ ...entryOf(hit), score: hit.score, source }));
@@ -94,7 +84,7 @@ export function ardRoutes({ catalog, access, capabilities, site }: ArdOptions): 
 
     .post('/explore', async (request, response) => {
       const view = viewOf(request, response);
-      const { query = {}, resultType } = checkExplore(await readBody(request, response), 'body');
+      const { query = {}, resultType } = checkExplore(await readJson(request, response), 'body');
       const items = findAll(view, searchOfQuery(query, site));
       const facets = resultType.facets.map(({ field, limit, minCount }) => {
         const counted = countValues(items, fieldOf(field, site)).filter(({ count }) => count >= minCount);

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { unescape as unescapePath } from 'node:querystring';
 import type { Access } from '../../access/access.js';
-import type { AgentKey, Entry } from '../../bridge/directory.js';
+import { type AgentKey, type Entry, keyOf } from '../../bridge/directory.js';
 import type { Cards } from '../card/cards.js';
-import type { Catalog } from '../catalog.js';
+import { type Catalog, EVERYONE } from '../catalog.js';
 import { callerOf } from './caller.js';
 
 interface CardRouteOptions {
@@ -21,8 +21,8 @@ const ROOT_CARD = /^\/\.well-known\/agent(?:-card)?\.json\/?(?:\?|$)/;
 export function createCardRoute({ catalog, cards, access, rootAgent, now }: CardRouteOptions) {
   const startedAt = now();
   const dates = new WeakMap<Entry, string>();
-  /** Entries that replaced another within one second, which a date cannot tell apart. */
-  const hasty = new WeakSet<Entry>();
+  /** For each audience and agent, the date of the latest card that is no longer shown. */
+  const retired = new Map<string, number>();
 
   /** Keys, addresses and manifests shape a card too, and may have changed at the start. */
   function lastModified(entry: Entry): string {
@@ -34,10 +34,12 @@ export function createCardRoute({ catalog, cards, access, rootAgent, now }: Card
     return date;
   }
 
-  catalog.onChange(({ agent, before, after }) => {
-    const listing = catalog.find(undefined, agent);
-    const [old, current] = [before?.entry ?? listing, after?.entry ?? listing];
-    if (old && current && old !== current && lastModified(old) === lastModified(current)) hasty.add(current);
+  const retiredAt = (audience: string, agent: AgentKey): number => retired.get(`${audience}/${keyOf(agent)}`) ?? 0;
+
+  catalog.onChange(({ audience, agent, before }) => {
+    const old = before?.entry ?? (audience === EVERYONE ? undefined : catalog.find(undefined, agent));
+    if (!old) return;
+    retired.set(`${audience}/${keyOf(agent)}`, Math.max(retiredAt(audience, agent), Date.parse(lastModified(old))));
   });
 
   function agentAt(url: string): AgentKey | undefined {
@@ -46,21 +48,23 @@ export function createCardRoute({ catalog, cards, access, rootAgent, now }: Card
     return ROOT_CARD.test(url) ? rootAgent : undefined;
   }
 
-  /** A date must match exactly, since a caller who loses a role falls back to a listing that may be older. */
-  function isFresh({ headers }: IncomingMessage, entry: Entry, etag: string): boolean {
-    const tags = headers['if-none-match'];
+  /** A date proves nothing where an earlier card may have had it: after a quick edit, or a fall back to the listing. */
+  function isFresh({ headers }: IncomingMessage, audience: string, entry: Entry, etag: string): boolean {
+    const [tags, since] = [headers['if-none-match'], headers['if-modified-since']];
     if (tags !== undefined) return tags === '*' || tags.includes(etag.slice('W/'.length));
-    return headers['if-modified-since'] === lastModified(entry) && !hasty.has(entry);
+    if (since !== lastModified(entry)) return false;
+    return Date.parse(since) > Math.max(retiredAt(audience, entry), retiredAt(EVERYONE, entry));
   }
 
   return (request: IncomingMessage, response: ServerResponse): boolean => {
     const agent = (request.method === 'GET' || request.method === 'HEAD') && agentAt(request.url ?? '');
     if (!agent) return false;
-    const entry = catalog.require(callerOf(access, request, response), agent);
+    const caller = callerOf(access, request, response);
+    const entry = catalog.require(caller, agent);
     const { body, etag } = cards.signed(entry);
     response.setHeader('etag', etag);
     response.setHeader('last-modified', lastModified(entry));
-    if (isFresh(request, entry, etag)) response.writeHead(304).end();
+    if (isFresh(request, caller?.party ?? EVERYONE, entry, etag)) response.writeHead(304).end();
     else response.writeHead(200, { 'content-type': 'application/json', 'content-length': body.length }).end(body);
     return true;
   };
