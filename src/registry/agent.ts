@@ -69,7 +69,8 @@ export const isAddressable = ({ agentId }: AgentKey): boolean =>
 function isPortable(value: unknown, levels: number): boolean {
   if (typeof value === 'string') return value.isWellFormed();
   if (typeof value !== 'object' || value === null) return true;
-  if (levels === 0 || (isObject(value) && Object.getPrototypeOf(value) !== Object.prototype)) return false;
+  // The JS SDK loses a key named `__proto__`, and the Python SDK keeps it.
+  if (levels === 0 || Object.hasOwn(value, '__proto__')) return false;
   return Object.entries(value).every(([key, child]) => key.isWellFormed() && isPortable(child, levels - 1));
 }
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { createSortedSet } from '../../src/registry/search/sorted-set.js';
-import { ALICE, BANK, listing, role, skill } from './harness.js';
+import { ALICE, awkwardAgents, BANK, listing, role, skill } from './harness.js';
 import { detailPath, registryWith } from './support.js';
 
 const FUND = 'fund::1220aa';
@@ -180,6 +180,11 @@ describe('an agent in full', () => {
     expect(text.length).toBeLessThan(300_000);
     expect(body.name.isWellFormed()).toBe(true);
     expect(body.skills.length + body.omittedSkills).toBe(500);
+  });
+
+  test('a schema that is broken, or that the SDKs would read differently, is left out', async () => {
+    const { body } = await (await registryWith(awkwardAgents())).get(detailPath('größe-💶'));
+    expect(body.skills.filter((each) => each.inputSchema).map(({ id }) => id)).toEqual(['convert', 'deep-schema']);
   });
 
   test('an id that no URL can hold is left out', async () => {

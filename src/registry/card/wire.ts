@@ -13,7 +13,8 @@ const cardSkill = ({ id, name, description, tags, examples, inputModes, outputMo
   id,
   name,
   description,
-  tags,
+  // The protocol requires a tag.
+  tags: tags.length > 0 ? tags : [id],
   ...(examples.length > 0 && { examples }),
   ...(inputModes.length > 0 && { inputModes }),
   ...(outputModes.length > 0 && { outputModes }),
