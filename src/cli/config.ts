@@ -20,6 +20,7 @@ export interface AgentConfig extends Login, Partial<AgentSettings> {
   protocol?: 'a2a' | 'mcp';
   apiKey?: Secret;
   apiKeyHeader?: string;
+  origins?: string[];
 }
 
 export interface WorkerConfig {

@@ -64,7 +64,12 @@ export function expose(config: Config, exposure: Exposure, log: Logger) {
     assertNoSecret(url);
     const [knownId, known] = configuredAgent(worker, url, givenId) ?? [];
     const credentials = knownId ? credentialsOf(knownId, known) : undefined;
-    const found = await describeUpstream({ url, protocol: givenProtocol ?? known?.protocol, credentials });
+    const found = await describeUpstream({
+      url,
+      protocol: givenProtocol ?? known?.protocol,
+      origins: known?.origins,
+      credentials,
+    });
     const agentId = checkName(givenId ?? knownId ?? slugOf(found.profile.name), "The agent's id (set it with --id)");
     configuredAgent(worker, url, agentId);
 

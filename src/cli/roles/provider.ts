@@ -56,7 +56,7 @@ export async function startProviderRole(host: Host, settings: WorkerConfig): Pro
       const { party, url, protocol } = agent;
       const address = JSON.stringify([party, url, protocol]);
       if (!party || !url || served.get(agentId) === address) continue;
-      const endpoint = { url, protocol, credentials: credentialsOf(agentId, agent) };
+      const endpoint = { url, protocol, origins: agent.origins, credentials: credentialsOf(agentId, agent) };
       const upstream = createUpstream({ endpoint, log: log.child({ agentId }) });
       upstreams.push(upstream);
       served.set(agentId, address);
