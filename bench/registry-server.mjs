@@ -45,3 +45,4 @@ const seconds = (performance.now() - began) / 1000;
 globalThis.gc();
 process.send({ url, seconds, heapBytes: process.memoryUsage().heapUsed });
 process.on('disconnect', () => process.exit());
+process.on('message', () => process.send(process.cpuUsage()));

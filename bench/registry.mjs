@@ -17,7 +17,12 @@ const headers = { 'x-api-key': keyFor(ALICE), 'a2a-version': '1.0' };
 async function start(what) {
   const child = fork(new URL('registry-server.mjs', import.meta.url), [what], { execArgv: ['--expose-gc'] });
   const [facts] = await once(child, 'message');
-  return { ...facts, stop: () => child.disconnect() };
+  async function cpuMicros() {
+    child.send('cpu');
+    const [{ user, system }] = await once(child, 'message');
+    return user + system;
+  }
+  return { ...facts, cpuMicros, stop: () => child.disconnect() };
 }
 
 async function get(url) {
@@ -88,16 +93,27 @@ for (const { seconds, heapBytes } of servers) {
 
 const stock = await start('stock');
 const { agents } = JSON.parse(await get(`${servers[1].url}/v1/agents?granted=true`));
-const cards = { registry: agents[0].cardUrl, stock: `${stock.url}/.well-known/agent-card.json` };
-const rates = { registry: [], stock: [] };
-for (let round = 0; round < 3; round++) {
-  for (const [name, url] of Object.entries(cards)) {
+const cards = [
+  { server: servers[1], url: agents[0].cardUrl, rates: [], costs: [] },
+  { server: stock, url: `${stock.url}/.well-known/agent-card.json`, rates: [], costs: [] },
+];
+for (let round = 0; round < 5; round++) {
+  for (const { server, url, rates, costs } of cards) {
+    const before = await server.cpuMicros();
     const { requests, non2xx, errors } = await autocannon({ url, headers, connections: 32, duration: 4 });
     assert.equal(non2xx + errors, 0, url);
-    rates[name].push(requests.average);
+    rates.push(requests.average);
+    costs.push(((await server.cpuMicros()) - before) / requests.total);
   }
 }
-const [ours, theirs] = [median(rates.registry), median(rates.stock)];
-console.log(`Card GETs a second: ${ours}, against a stock agent's ${theirs}: ${(ours / theirs).toFixed(1)} times.`);
-if (ours / theirs < MIN_CARD_SPEEDUP) process.exitCode = 1;
+const [ours, theirs] = cards.map(({ rates, costs }) => ({
+  'card GETs a second': median(rates),
+  'slowest round': Math.min(...rates),
+  'fastest round': Math.max(...rates),
+  'µs of server CPU each': +median(costs).toFixed(1),
+}));
+console.table({ registry: ours, 'stock agent': theirs });
+const speedup = median(cards[0].rates) / median(cards[1].rates);
+console.log(`The registry serves ${speedup.toFixed(1)} times as many.`);
+if (speedup < MIN_CARD_SPEEDUP) process.exitCode = 1;
 for (const server of [...servers, stock]) server.stop();
