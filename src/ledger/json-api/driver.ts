@@ -87,7 +87,14 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
 
   async function allocateParty(partyIdHint: string, displayName = partyIdHint): Promise<string> {
     const body = { partyIdHint, localMetadata: { annotations: { [DISPLAY_NAME_KEY]: displayName } } };
-    return (await call<{ partyDetails: { party: string } }>('/v2/parties', { body, admin: true })).partyDetails.party;
+    try {
+      return (await call<{ partyDetails: { party: string } }>('/v2/parties', { body, admin: true })).partyDetails.party;
+    } catch (error) {
+      // Another process may have allocated it since we looked.
+      const party = await findParty(partyIdHint);
+      if (!party) throw error;
+      return party;
+    }
   }
 
   async function grantActAs(party: string): Promise<void> {

@@ -1,0 +1,41 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { decimal, int, showDecimal, time, units } from '../../../src/dev/ledger/daml/values.js';
+
+const seeded = { seed: 1 };
+const LARGEST = 10n ** 38n - 1n;
+
+test('every decimal keeps its value through each spelling', () => {
+  fc.assert(
+    fc.property(fc.bigInt(-LARGEST, LARGEST), (amount) => {
+      const written = decimal(`${amount}e-10`);
+      expect(written).toMatch(/^-?\d+\.\d{10}$/);
+      expect([units(written), units(showDecimal(written))]).toEqual([amount, amount]);
+    }),
+    seeded,
+  );
+});
+
+test.each([`${LARGEST + 1n}e-10`, '1e-11', '', '1,5', 'NaN', null])('the decimal %j is refused', (value) => {
+  expect(() => decimal(value)).toThrow();
+});
+
+test('an Int64 is taken exactly when it fits', () => {
+  fc.assert(
+    fc.property(fc.bigInt(-(2n ** 64n), 2n ** 64n), (number) => {
+      if (number >= -(2n ** 63n) && number < 2n ** 63n) expect(int(String(number))).toBe(String(number));
+      else expect(() => int(String(number))).toThrow();
+    }),
+    seeded,
+  );
+});
+
+test('a time keeps its instant', () => {
+  const range = { min: new Date('0001-01-01T00:00:00Z'), max: new Date('9999-12-31T23:59:59Z'), noInvalidDate: true };
+  fc.assert(
+    fc.property(fc.date(range), (date) => {
+      expect(new Date(time(date.toISOString()))).toEqual(date);
+    }),
+    seeded,
+  );
+});
