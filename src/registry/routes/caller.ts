@@ -7,7 +7,6 @@ import type { Access, Caller } from '../../access/access.js';
  */
 export function callerOf(access: Access, request: IncomingMessage, response: ServerResponse): Caller | undefined {
   response.setHeader('vary', 'Authorization, X-API-Key');
-  response.setHeader('x-content-type-options', 'nosniff');
   response.setHeader('cache-control', 'private, no-cache');
   const caller = access.identify(request.headers);
   if (!caller) response.setHeader('cache-control', 'no-cache');
