@@ -2,11 +2,13 @@
 import { once, setMaxListeners } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { Router } from 'express';
 import type { Logger } from 'pino';
 import type { GuardOptions } from '../a2a/outbound/guard.js';
 import { type Access, createAccess } from '../access/access.js';
 import { createListener, type Routes } from '../api/app.js';
 import { operationRoutes } from '../api/operations.js';
+import { openApiHandler } from '../registry/openapi.js';
 import { pause } from '../util/backoff.js';
 import { CantonA2AError, messageOf } from '../util/errors.js';
 import type { Config, Secret } from './config.js';
@@ -113,6 +115,7 @@ export async function startNode(config: Config, { log, resolve }: NodeOptions) {
         jobs: () => provider?.jobs?.() ?? [],
       }),
     );
+    if (!config.registry) routes.routers.push(Router().get('/openapi.json', openApiHandler(url)));
     listener = createListener(routes, log);
     return {
       url,

@@ -14,7 +14,8 @@ export const isObject = (value: unknown): value is JsonObject =>
  */
 export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refuse'): unknown {
   const parseNumber = (digits: string) => {
-    if (isSafeNumber(digits)) return Number(digits);
+    // The library refuses every large integer, though some come out of a double with the digits that went in.
+    if (String(Number(digits)) === digits || isSafeNumber(digits)) return Number(digits);
     if (inexact === 'quote') return digits;
     throw new CantonA2AError('invalid', `The number ${excerpt(digits)} would be rounded. Send it as a string.`);
   };

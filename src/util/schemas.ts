@@ -25,7 +25,10 @@ export function createCheck<T>(compile: () => ValidateFunction): Check<T> {
     if (validate(value)) return value as T;
     // The last error is the outermost, so a failed choice between shapes is reported as such.
     const error = validate.errors?.at(-1);
-    throw new CantonA2AError('invalid', error ? explain(error, subject) : `${subject} is not valid.`);
+    throw new CantonA2AError(
+      'invalid',
+      error ? explain(error, validate.errors?.at(-2), subject) : `${subject} is not valid.`,
+    );
   };
 }
 
@@ -36,7 +39,7 @@ export const schemaCheck = <T>(name: string, definition?: string): Check<T> =>
     return createAjv().compile(definition ? { $defs: schema.$defs, $ref: `#/$defs/${definition}` } : schema);
   });
 
-function explain(error: ErrorObject, subject: string): string {
+function explain(error: ErrorObject, previous: ErrorObject | undefined, subject: string): string {
   const path = subject + excerpt(error.instancePath.replaceAll('/', '.'), 200);
   const schema = error.parentSchema ?? {};
   switch (error.keyword) {
@@ -46,6 +49,8 @@ function explain(error: ErrorObject, subject: string): string {
       const known = Object.keys(schema.properties ?? {}).join(', ');
       return `${path} has no field "${excerpt(error.params.additionalProperty)}". Its fields are: ${known}.`;
     }
+    case 'propertyNames':
+      return `${path} has the name "${excerpt(error.params.propertyName)}", which must be ${previous?.parentSchema?.title ?? 'another'}.`;
     case 'enum':
       return `${path} must be one of: ${error.params.allowedValues.join(', ')}.`;
     case 'pattern':

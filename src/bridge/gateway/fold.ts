@@ -169,7 +169,8 @@ export function fold(task: GatewayTask, step: Step, moment: Moment, capabilities
   }
 
   function addTurn(turn: Turn, message: Message): void {
-    talk.remember({ ...message, metadata: withExtension(message.metadata) });
+    // Its key makes a turn new, and its message id may be one that the history has already.
+    task.conversation.history.push({ ...message, metadata: withExtension(message.metadata) });
     changing(() => task.turns.push(turn));
   }
 

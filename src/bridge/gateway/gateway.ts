@@ -12,7 +12,7 @@ import { createCourier, type Intent, laneOf } from './courier.js';
 import { type Accepted, createIntake, type Scope, type SendRequest, within } from './intake.js';
 import { createProjection, gatewayQuery } from './projection.js';
 import { type GatewayTask, statusOf } from './task.js';
-import { type ChangeHook, createTasks } from './tasks.js';
+import { type ChangeHook, createTasks, type TaskFilter } from './tasks.js';
 
 export interface GatewayOptions {
   parties: string[];
@@ -134,7 +134,10 @@ export async function startGateway(options: GatewayOptions) {
     cancel,
     attest,
     backlog: () => outbox.depth(),
-    list: tasks.list,
+    list(filter: TaskFilter) {
+      for (const consumer of filter.consumer ? [filter.consumer] : feeds.keys()) assertPrimed({ consumer });
+      return tasks.list(filter);
+    },
     watch: tasks.watch,
     send(scope: Required<Scope>, request: SendRequest): Promise<Accepted> {
       assertPrimed(scope);

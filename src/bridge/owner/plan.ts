@@ -78,6 +78,10 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
   const isChanged = (before: Settings, by = change) =>
     canonicalJson(after(before, by)) !== canonicalJson(after(before, {}));
 
+  // Each consumer has a role of its own, so that none learns of another. One with no consumer keeps the usual terms.
+  const base = roles.find((role) => role.observers.length === 0);
+  const usual = after(settingsOf(base ?? roles[0]), change.only ? {} : change);
+
   function newRole(consumer: string | undefined, settings: Settings): Command[] {
     const grants = consumer ? [{ consumer, quotaId: randomUUID() }] : [];
     const quotas = grants.map((grant) => ({ ...grant, owner, day: null, used: '0' }));
@@ -94,14 +98,9 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
     const joining = [...new Set(change.addConsumers)].filter(
       (party) => !roles.some((role) => role.observers.includes(party)),
     );
-    const staying = roles.filter((role) => !role.observers.every(isLeaving));
-    // One role for each consumer, so that none learns of another. An agent with no consumer keeps one, for its terms.
-    const isIdle = joining.length === 0 && staying.length === 0;
-    const spare = isIdle ? roles.find((role) => role.observers.length === 0) : undefined;
-    const usual = usualSettings();
     return [
       ...roles.flatMap((role) => {
-        if (role !== spare && !staying.includes(role)) return retirement(role, holdings);
+        if (role.observers.length > 0 && role.observers.every(isLeaving)) return retirement(role, holdings);
         const partyToRemove = role.observers.find(isLeaving);
         if (partyToRemove) return exercise(Types.role, role, 'AgentRoleContract_RemoveObserver', { partyToRemove });
         if ((change.only && !role.observers.includes(change.only)) || !isChanged(settingsOf(role))) return [];
@@ -114,12 +113,9 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
         });
       }),
       ...joining.flatMap((consumer) => newRole(consumer, usual)),
-      ...(isIdle && !spare ? newRole(undefined, usual) : []),
+      ...(base ? [] : newRole(undefined, usual)),
     ];
   }
-
-  /** A role with one consumer's own terms was revised later than the rest, so the oldest has the usual ones. */
-  const usualSettings = () => after(settingsOf(roles[0]), change.only ? {} : change);
 
   function listingCommands(): Command[] {
     const [listed] = listings;
@@ -135,7 +131,7 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
       listed.access === access &&
       String(listed.registries) === String(registries);
     if (isSame) return [];
-    const { terms, offer } = before ? after(before, forAll) : usualSettings();
+    const { terms, offer } = before ? after(before, forAll) : usual;
     return [
       ...removal,
       { kind: 'create', template: Types.listing, payload: { owner, agentId, terms, offer, access, registries } },
