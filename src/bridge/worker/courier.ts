@@ -52,7 +52,9 @@ export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Co
       if (!capability) throw new Error(`A result waits for the ledger, but the manifest of ${template} was removed.`);
       const { choice, argument, batchTag: tag } = capability.manifest.record;
       const scope = { outcome, metrics, result: capability.result.encode(verdict.result) };
-      const command = on(id, template, choice, render(argument, scope) as JsonObject);
+      // The ledger takes an interface's choice only under the interface's id.
+      const target = choice === 'AgentRequest_Complete' ? Types.request : template;
+      const command = on(id, target, choice, render(argument, scope) as JsonObject);
       if (!tag || !header) {
         commands.push(command);
         return;
