@@ -124,5 +124,5 @@ export function editConversation(conversation: Conversation) {
     return missing;
   }
 
-  return { apply, remember, missingFrom };
+  return { apply, missingFrom };
 }
