@@ -39,7 +39,13 @@ export interface Config {
   apiKeys: { party: string; key: Secret }[];
   anonymousParty?: string;
   capabilities: string[];
-  registry?: { parties: string[]; gatewayUrl?: string; rootAgent?: string; signingKeys?: Secret[] };
+  registry?: {
+    parties: string[];
+    gatewayUrl?: string;
+    rootAgent?: string;
+    strictCards?: boolean;
+    signingKeys?: Secret[];
+  };
   gateway?: { reusedMessageIds: boolean; allowWebhooks: string[]; heartbeatSeconds: number };
   worker?: WorkerConfig;
 }

@@ -55,6 +55,7 @@ export async function startRegistry(options: RegistryOptions): Promise<Registry>
   const site = {
     network,
     grpcUrl,
+    strictCards: options.strictCards,
     publicUrl: withoutSlash(options.publicUrl),
     gatewayUrl: withoutSlash(options.gatewayUrl),
   };

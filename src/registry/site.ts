@@ -8,6 +8,8 @@ export interface Site {
   publicUrl: string;
   gatewayUrl: string;
   grpcUrl?: string;
+  /** Cards have only the fields of A2A 1.0, for readers that refuse any other, as ProtoJSON parsers do by default. */
+  strictCards?: boolean;
 }
 
 export const cardUrlOf = (site: Site, agent: AgentKey): string => site.publicUrl + agentPath(agent) + CARD_PATH;

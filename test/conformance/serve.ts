@@ -20,6 +20,7 @@ async function bridge(agentUrl) {
     configure({ gateway: config }, { owner, a }) {
       config.anonymousParty = a.party;
       config.registry.rootAgent = `${owner.party}/${AGENT_ID}`;
+      config.registry.strictCards = true;
       config.gateway = { reusedMessageIds: true, allowWebhooks: ['127.0.0.1'] };
       config.server.grpcPort = 0;
     },

@@ -19,6 +19,13 @@ const verifierOf = ({ get }) =>
   });
 
 describe('a card', () => {
+  test('has no field that A2A 1.0 lacks, with strictCards', async () => {
+    const registry = await registryWith([listing('fx')], { strictCards: true });
+    const { body } = await registry.get(cardPath('fx'));
+    expect(AgentCard.toJSON(AgentCard.fromJSON(body))).toMatchObject({ ...body, securityRequirements: [{}, {}] });
+    await verifierOf(registry)(body);
+  });
+
   test('points at the configured gateway, for both versions', async () => {
     const site = {
       publicUrl: 'https://r.example/sub/',

@@ -15,8 +15,8 @@ import {
 import { cardPath, detailPath, paramsOf, registryWith } from './support.js';
 
 const EXPLORE = { resultType: { facets: ['tags', 'capabilities', 'type'].map((field) => ({ field })) } };
-const PRIVATE = expect.stringMatching(/^(private, no-cache|no-store)$/);
-const REVALIDATED = expect.stringMatching(/^no-(cache|store)$/);
+const PRIVATE = expect.stringMatching(/^(private, no-cache, max-age=0|no-store)$/);
+const REVALIDATED = expect.stringMatching(/^(no-cache, max-age=0|no-store)$/);
 const fields = { name: 'Secret prices', skills: [skill('secret', { tags: ['secret'] })] };
 
 /** Every reply that a caller can get about the agents `open` and `secret`. */

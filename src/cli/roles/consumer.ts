@@ -54,6 +54,7 @@ export async function startConsumerRoles(host: Host, resolve?: GuardOptions['res
       publicUrl: url,
       gatewayUrl: config.registry.gatewayUrl ?? url,
       grpcUrl,
+      strictCards: config.registry.strictCards,
     };
     registry = await startRegistry({ ...shared, ...site, access, rootAgent, signingKeys: await signingKeysOf(config) });
     cleanup.add(registry.stop);

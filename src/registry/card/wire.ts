@@ -50,6 +50,7 @@ export function wireCard(entry: Entry, agent: Agent, site: Site, extra?: JsonObj
     description: 'Tasks run as requests on a Canton ledger, under these terms. Fees are recorded as owed, not paid.',
     params: { ...paramsOf(entry, agent, site), ...extra },
   };
+  const legacy = (fields: JsonObject) => (site.strictCards ? {} : fields);
   const card = {
     name: agent.name,
     description: agent.description,
@@ -57,20 +58,24 @@ export function wireCard(entry: Entry, agent: Agent, site: Site, extra?: JsonObj
     supportedInterfaces: [...over('1.0'), ...(site.grpcUrl ? [grpc] : []), ...over('0.3')],
     capabilities: { streaming: true, pushNotifications: true, extendedAgentCard: true, extensions: [extension] },
     securitySchemes: {
-      bearer: { httpAuthSecurityScheme: BEARER, type: 'http', ...BEARER },
-      apiKey: { apiKeySecurityScheme: { location: 'header', ...API_KEY }, type: 'apiKey', in: 'header', ...API_KEY },
+      bearer: { httpAuthSecurityScheme: BEARER, ...legacy({ type: 'http', ...BEARER }) },
+      apiKey: {
+        apiKeySecurityScheme: { location: 'header', ...API_KEY },
+        ...legacy({ type: 'apiKey', in: 'header', ...API_KEY }),
+      },
     },
     securityRequirements: [{ schemes: { bearer: { list: [] } } }, { schemes: { apiKey: { list: [] } } }],
     defaultInputModes: agent.inputModes,
     defaultOutputModes: agent.outputModes,
     skills: agent.skills.map(cardSkill),
-
-    protocolVersion: '0.3.0',
-    url,
-    preferredTransport: 'JSONRPC',
-    additionalInterfaces: HTTP_BINDINGS.map((transport) => ({ url, transport })),
-    security: [{ bearer: [] }, { apiKey: [] }],
-    supportsAuthenticatedExtendedCard: true,
+    ...legacy({
+      protocolVersion: '0.3.0',
+      url,
+      preferredTransport: 'JSONRPC',
+      additionalInterfaces: HTTP_BINDINGS.map((transport) => ({ url, transport })),
+      security: [{ bearer: [] }, { apiKey: [] }],
+      supportsAuthenticatedExtendedCard: true,
+    }),
   };
   // A protobuf Struct has no place for `undefined`.
   return JSON.parse(JSON.stringify(card));

@@ -7,8 +7,9 @@ import type { Access, Caller } from '../../access/access.js';
  */
 export function callerOf(access: Access, request: IncomingMessage, response: ServerResponse): Caller | undefined {
   response.setHeader('vary', 'Authorization, X-API-Key');
-  response.setHeader('cache-control', 'private, no-cache');
+  // A2A asks for a max-age on cards. A role can be revoked at any moment, so every use must revalidate.
+  response.setHeader('cache-control', 'private, no-cache, max-age=0');
   const caller = access.identify(request.headers);
-  if (!caller) response.setHeader('cache-control', 'no-cache');
+  if (!caller) response.setHeader('cache-control', 'no-cache, max-age=0');
   return caller;
 }
