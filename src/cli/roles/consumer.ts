@@ -10,6 +10,7 @@ import { parseAgentKey } from '../../bridge/agent-path.js';
 import { startDirectory } from '../../bridge/directory.js';
 import { type Gateway, startGateway } from '../../bridge/gateway/gateway.js';
 import { newSigningKey, type Registry, startRegistry } from '../../registry/registry.js';
+import { webPage } from '../../registry/web/page.js';
 import type { Config } from '../config.js';
 import { dataFile } from '../resources.js';
 import { readSecret } from '../secrets.js';
@@ -59,7 +60,8 @@ export async function startConsumerRoles(host: Host, resolve?: GuardOptions['res
     registry = await startRegistry({ ...shared, ...site, access, rootAgent, signingKeys: await signingKeysOf(config) });
     cleanup.add(registry.stop);
     routes.hot.push(registry.serveCard);
-    routes.routers.push(registry.router);
+    const page = webPage({ gateway: Boolean(config.gateway), anonymous: Boolean(config.anonymousParty) });
+    routes.routers.push(registry.router, page);
   }
 
   let gateway: Gateway | undefined;
