@@ -4,7 +4,8 @@ import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
 import type { AgentKey } from '../directory.js';
 import type { State, StreamResponse } from '../protocol.js';
-import { fold, type Moment, type Step } from './fold.js';
+import type { Moment } from './editor.js';
+import { fold, type Step } from './fold.js';
 import { type GatewayTask, statusOf } from './task.js';
 
 export interface Change {

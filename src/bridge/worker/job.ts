@@ -74,3 +74,11 @@ export const laneOf = ({ party, consumer }: Job): Lane => ({ id: `${party} for $
 export function finish(job: Job): void {
   Object.assign(job, { phase: 'done', contract: undefined, input: undefined, told: undefined, turns: [] });
 }
+
+export const LIVE_PHASES: Phase[] = ['queued', 'running', 'parked'];
+
+export const isLive = ({ phase }: Job): boolean => LIVE_PHASES.includes(phase);
+
+/** Leaves out the time that the job waited for its caller. Nothing, where the agent was never called. */
+export const workedMsOf = ({ phase, workedMs, since }: Job): number | undefined =>
+  phase === 'queued' ? undefined : workedMs + (phase === 'running' ? Math.max(0, Date.now() - since) : 0);

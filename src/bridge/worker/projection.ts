@@ -15,7 +15,7 @@ import {
   snapshotEvents,
 } from '../service-events.js';
 import type { Books } from './books.js';
-import { finish, type Job } from './job.js';
+import { finish, type Job, LIVE_PHASES } from './job.js';
 import type { Jobs } from './jobs.js';
 import { failureVerdict } from './verdict.js';
 
@@ -98,7 +98,7 @@ export function createProjection(options: ProjectionOptions): Projection {
     }
   }
 
-  /** A job that the agent has is left for its attendant, which stops the agent first. */
+  /** A job that the agent has is left for its sitting, which stops the agent first. */
   function end(tx: Tx, job: Job, recordId?: string): Promise<void> {
     Object.assign(job, { contract: undefined, recordId });
     if (job.phase === 'held' && recordId) job.flag = undefined;
@@ -134,7 +134,7 @@ export function createProjection(options: ProjectionOptions): Projection {
       for (const { event } of snapshotEvents(contracts, ['record', 'request', 'note'])) {
         await (event.kind === 'record' ? onOldRecord(tx, event) : apply(tx, event, since, isGone));
       }
-      for await (const job of jobs.inPhases(tx.db, party, ['held', 'queued', 'running', 'parked', 'closing'])) {
+      for await (const job of jobs.inPhases(tx.db, party, [...LIVE_PHASES, 'held', 'closing'])) {
         if (job.contract && isGone(job.contract.id)) await end(tx, job);
       }
     },

@@ -4,9 +4,10 @@ import { backoffMs, pause } from '../../util/backoff.js';
 import type { Capabilities } from '../capabilities.js';
 import { State } from '../protocol.js';
 import type { ServedAgent } from './agent.js';
-import { type Attendance, attend, type Desk } from './attend.js';
-import type { Job } from './job.js';
+import { attend } from './attend.js';
+import { isLive, type Job } from './job.js';
 import type { Jobs } from './jobs.js';
+import { createSitting, type Desk, type Sitting } from './sitting.js';
 import { declined, failed, failureVerdict } from './verdict.js';
 
 interface SchedulerOptions {
@@ -21,7 +22,7 @@ interface SchedulerOptions {
 
 interface Slot {
   job?: Job;
-  attendance?: Attendance;
+  sitting?: Sitting;
   done?: Promise<void>;
 }
 
@@ -48,13 +49,14 @@ export function createScheduler({ agent, ready, jobs, capabilities, store, desk 
     const slot = slots.get(id);
     if (slot) {
       slot.job = job;
-      slot.attendance?.refresh();
+      slot.sitting?.line.reconsider();
+      slot.sitting?.reporter.consider();
       return;
     }
     waiting.delete(id);
     clearTimeout(alarms.get(id));
     alarms.delete(id);
-    if (isStopping || phase === 'held' || phase === 'closing' || phase === 'done') return;
+    if (isStopping || !isLive(job)) return;
     // These must not wait behind new work: it may be what they would free.
     const isPressing = phase === 'running' || job.cancelAsked || !job.contract;
     if (isPressing || (phase === 'parked' && job.turns.some((turn) => turn.message))) launch(id);
@@ -76,11 +78,11 @@ export function createScheduler({ agent, ready, jobs, capabilities, store, desk 
     const stored = await jobs.get(store.db, id);
     slot.job ??= stored;
     const { job } = slot;
-    if (!job || isStopping || !['queued', 'running', 'parked'].includes(job.phase)) return;
+    if (!job || isStopping || !isLive(job)) return;
     const capability = capabilities.ofTemplate(job.template);
     if (capability) {
-      slot.attendance = attend(() => slot.job ?? job, agent(), capability, desk);
-      return slot.attendance.done;
+      slot.sitting = createSitting(() => slot.job ?? job, agent(), capability, desk);
+      return attend(slot.sitting);
     }
     const reason = `This worker has no manifest for ${job.template}.`;
     const verdict = failureVerdict(job.phase === 'queued' ? declined(reason) : failed(reason));
@@ -111,7 +113,7 @@ export function createScheduler({ agent, ready, jobs, capabilities, store, desk 
     async drain(): Promise<void> {
       isStopping = true;
       for (const alarm of alarms.values()) clearTimeout(alarm);
-      await Promise.all([...slots.values()].map((slot) => slot.attendance && slot.done));
+      await Promise.all([...slots.values()].map((slot) => slot.sitting && slot.done));
     },
   };
 }

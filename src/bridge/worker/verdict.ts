@@ -33,6 +33,12 @@ export const declined = (reason: string): Stop => ({ kind: 'Declined', reason, m
 export const failed = (reason: string, mayHaveRun = true): Stop => ({ kind: 'Failed', reason, mayHaveRun });
 export const unknown = (why: string): Stop => failed(`Outcome unknown: ${why}`);
 
+/** The consumer may run any software, so its request may hold what is no input. */
+export function refusalOf(error: unknown): Stop {
+  if (error instanceof CantonA2AError) return declined(`The request cannot be read. ${error.message}`);
+  throw error;
+}
+
 export function failureVerdict(
   { kind, reason, mayHaveRun }: Stop,
   latencyMs?: string | null,

@@ -12,7 +12,7 @@ import { serviceQuery } from '../service-events.js';
 import type { Pace, ServedAgent } from './agent.js';
 import { createBooks } from './books.js';
 import { createCourier } from './courier.js';
-import type { Job } from './job.js';
+import { type Job, LIVE_PHASES } from './job.js';
 import { createJobs } from './jobs.js';
 import { createLetters } from './letters.js';
 import { createProjection } from './projection.js';
@@ -66,7 +66,7 @@ export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledge
     served.set(party, { agent, scheduler });
     feeds.set(party, feed);
     await outbox.resume(party);
-    for await (const job of jobs.inPhases(store.db, party, ['queued', 'running', 'parked'])) scheduler.notice(job);
+    for await (const job of jobs.inPhases(store.db, party, LIVE_PHASES)) scheduler.notice(job);
   }
 
   async function find(db: Store['db'], id: string): Promise<Job> {
