@@ -72,7 +72,7 @@ describe('search', () => {
     ['minCap=1', 'capCurrency'],
     ['callable=maybe', 'callable'],
     ['pageToken=nonsense', 'pageToken'],
-  ])('refuses %.30s', async (query, cause) => {
+  ])('refuses query %#', async (query, cause) => {
     const { status, body } = await (await registryWith()).get(`/v1/agents?${query}`);
     expect([status, body.error.message]).toEqual([400, expect.stringContaining(cause)]);
   });

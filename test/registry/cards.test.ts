@@ -24,6 +24,7 @@ describe('a card', () => {
     const { body } = await registry.get(cardPath('fx'));
     expect(AgentCard.toJSON(AgentCard.fromJSON(body))).toMatchObject({ ...body, securityRequirements: [{}, {}] });
     await verifierOf(registry)(body);
+    await verifierOf(registry)(await new DefaultAgentCardResolver().resolve(registry.url + cardPath('fx'), ''));
   });
 
   test('points at the configured gateway, for both versions', async () => {

@@ -160,10 +160,11 @@ export const awkwardAgents = () => [
         tags: ['FX', 'Währung'],
         examples: ['Convert 10 EUR', 'What is a yen worth?'],
         inputSchema:
-          '{"type":"object","required":[],"properties":{"€":{"minimum":1e21,"multipleOf":1e-7,"default":0},' +
+          '{"type":"object","required":[],"properties":{"€":{"minimum":1e15,"multipleOf":1e-7,"default":0},' +
           '"💶":{"enum":[null,"",false,1.5,-0,100]},"\\uffff":{},"10":{"const":9007199254740991},"9":true}}',
       }),
       skill('bare'),
+      skill('inexact-schema', { inputSchema: '{"maximum":9223372036854775807}' }),
       skill('broken-schema', { inputSchema: '{"type":' }),
       skill('deep-schema', { inputSchema: `${'{"a":'.repeat(24)}1${'}'.repeat(24)}` }),
       skill('too-deep-schema', { inputSchema: `${'{"a":'.repeat(60)}1${'}'.repeat(60)}` }),

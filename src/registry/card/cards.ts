@@ -32,12 +32,20 @@ export function createCards({
   signer: Signer;
 }): Cards {
   const cardOf = (entry: Entry, extra?: JsonObject) => wireCard(entry, agentOf(entry, capabilities), site, extra);
+  /**
+   * The JS SDK's client turns an extended or strict card into its typed form, and then verifies it without
+   * `securitySchemes`. So those get a second signature, over that shorter payload.
+   */
+  const signaturesOf = (card: JsonObject, alsoTyped = false) =>
+    [card as unknown as AgentCard, ...(alsoTyped ? [AgentCard.fromJSON(card)] : [])].map((form) =>
+      signer.sign(canonicalizeAgentCard(form)),
+    );
   const cache = new LRUCache<Entry, SignedCard>({
     maxSize: CACHE_BYTES,
     sizeCalculation: ({ body }) => body.length,
     memoMethod(entry) {
       const card = cardOf(entry);
-      const signatures = [signer.sign(canonicalizeAgentCard(card as unknown as AgentCard))];
+      const signatures = signaturesOf(card, site.strictCards);
       const etag = `W/"${sha256(signer.kid + JSON.stringify(card)).slice(0, 32)}"`;
       return { body: Buffer.from(JSON.stringify({ ...card, signatures })), etag };
     },
@@ -46,9 +54,7 @@ export function createCards({
     signed: (entry) => cache.memo(entry),
     extended(entry, extra) {
       const card = cardOf(entry, extra);
-      // The JS SDK verifies the extended card in its typed form, and leaves `securitySchemes` out of that one's payload.
-      const forms = [card as unknown as AgentCard, AgentCard.fromJSON(card)];
-      return { ...card, signatures: forms.map((form) => signer.sign(canonicalizeAgentCard(form))) };
+      return { ...card, signatures: signaturesOf(card, true) };
     },
   };
 }
