@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { CantonA2AError } from '../util/errors.js';
 import { packageVersion } from '../util/package.js';
 import { agentsCommand } from './commands/agents.js';
+import { capabilityCommand } from './commands/capability.js';
 import { exposeCommand } from './commands/expose.js';
 import { devCommand, serveCommand } from './commands/run.js';
 import { sendCommand } from './commands/send.js';
@@ -13,7 +14,15 @@ const program = new Command('canton-a2a')
   .description('Makes existing A2A agents work as Canton services.')
   .version(packageVersion())
   .enablePositionalOptions();
-for (const command of [devCommand, serveCommand, exposeCommand, agentsCommand, sendCommand, tasksCommand]) {
+for (const command of [
+  devCommand,
+  serveCommand,
+  exposeCommand,
+  agentsCommand,
+  sendCommand,
+  tasksCommand,
+  capabilityCommand,
+]) {
   program.addCommand(command());
 }
 
