@@ -31,7 +31,24 @@ export const unreachable = (error: unknown): LedgerError =>
     ? error
     : new LedgerError('transient', `The ledger cannot be reached: ${messageOf(error)}`);
 
+/** Canton files these as rejections, but they tell of an outage, which ends with no change to the commands. */
+const OUTAGES = [
+  'NOT_CONNECTED_TO_ANY_SYNCHRONIZER',
+  'NOT_CONNECTED_TO_SYNCHRONIZER',
+  'NOT_CONNECTED_TO_ALL_CONTRACT_SYNCHRONIZERS',
+  'PARTY_ALLOCATION_WITHOUT_CONNECTED_SYNCHRONIZER',
+  'SUBMISSION_SYNCHRONIZER_NOT_READY',
+  'SYNCHRONIZER_WITHOUT_MEDIATOR',
+  'UNABLE_TO_GET_TOPOLOGY_SNAPSHOT',
+  'UNABLE_TO_GET_STATIC_PARAMETERS',
+  'PARTY_CURRENTLY_ONBOARDING',
+  'SEQUENCER_SUBMISSION_AFTER_UPGRADE_TIME',
+  'SEQUENCER_NOT_ENOUGH_TRAFFIC_CREDIT',
+  'OUTDATED_TRAFFIC_COST',
+];
+
 const KIND_BY_CODE: Record<string, LedgerErrorKind> = {
+  ...Object.fromEntries(OUTAGES.map((code) => [code, 'transient'])),
   DUPLICATE_COMMAND: 'duplicate',
   PARTICIPANT_PRUNED_DATA_ACCESSED: 'pruned',
 };
@@ -49,6 +66,8 @@ const KIND_BY_CATEGORY: Record<number, LedgerErrorKind> = {
 const GRPC_PERMISSION_DENIED = 7;
 const GRPC_UNAUTHENTICATED = 16;
 const ASSERTION = /AssertionFailed \(error category \d+\): (.*)/s;
+/** Canton reports a JSON value of the wrong type as its own failure. Only the exception tells the two apart. */
+const UNREADABLE_VALUE = /ujson\.Value\$InvalidData|DateTimeParseException|Exception: Unexpected case/;
 
 export const isCantonError = (body: unknown): boolean => isObject(body) && 'code' in body && 'errorCategory' in body;
 
@@ -70,8 +89,13 @@ export function toLedgerError(body: unknown, status?: number): LedgerError {
       code,
     );
   }
+  const context = isObject(body.context) ? body.context : {};
+  if (code === 'LEDGER_API_INTERNAL_ERROR' && UNREADABLE_VALUE.test(String(context.throwableO))) {
+    return new LedgerError('rejected', excerpt(`A value does not fit its Daml type: ${cause}`, 1000), code);
+  }
   const kind = KIND_BY_CODE[code] ?? KIND_BY_CATEGORY[Number(body.errorCategory)] ?? 'transient';
-  return new LedgerError(kind, excerpt(ASSERTION.exec(cause)?.[1] ?? `${code}: ${cause}`, 1000), code);
+  const parties = context.unknownInformees ? ` Unknown: ${context.unknownInformees}` : '';
+  return new LedgerError(kind, excerpt(ASSERTION.exec(cause)?.[1] ?? `${code}: ${cause}${parties}`, 1000), code);
 }
 
 /** A reply from the HTTP layer or a proxy, which never reached the Ledger API. */

@@ -11,6 +11,7 @@ const CATEGORIES = {
   missing: { errorCategory: 11, grpcCodeValue: 5, status: 404 },
   afterEnd: { errorCategory: 12, grpcCodeValue: 11, status: 400 },
   tooMany: { errorCategory: 2, grpcCodeValue: 10, status: 413 },
+  broken: { errorCategory: 4, grpcCodeValue: 13, status: 500 },
   internal: { errorCategory: -1, grpcCodeValue: 13, status: 500 },
 } as const;
 
@@ -51,6 +52,12 @@ export const redacted = (category: 'unauthenticated' | 'denied' | 'internal') =>
 
 export const invalidArgument = (why: string) =>
   new ApiError('invalid', 'INVALID_ARGUMENT', `The submitted request has invalid arguments: ${why}`);
+
+export const preprocessingFailed = (why: string) => new ApiError('invalid', 'COMMAND_PREPROCESSING_FAILED', why);
+
+/** Canton lets the exceptions of its JSON reader escape as internal errors. */
+export const unreadable = (exception: string, why: string) =>
+  new ApiError('broken', 'LEDGER_API_INTERNAL_ERROR', why, { throwableO: `Some(${exception}: ${why})` });
 
 export const missingField = (name: string) =>
   new ApiError('invalid', 'MISSING_FIELD', `The submitted command is missing a mandatory field: ${name}`);

@@ -1,6 +1,6 @@
 /** A development stand-in for a Canton participant. It runs a TypeScript mirror of `daml/`, and no DARs. */
 import { EventEmitter, once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { unescape as unescapePath } from 'node:querystring';
 import type { Logger } from 'pino';
@@ -35,8 +35,10 @@ export interface EmbeddedLedger {
   close(): Promise<void>;
 }
 
-/** Canton's default `max-inbound-message-size`. */
-const MAX_REQUEST_BYTES = 10 * 1024 * 1024;
+/** The default of Canton's HTTP server. */
+const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
+const NOT_SERVED = 'The embedded ledger is a stand-in for Canton, and does not serve this.';
+const FOREIGN = 'The embedded ledger serves neither browsers nor other hosts.';
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
 const ROUTE_WITH_ID = /^(\w+ \/v2\/(?:parties|users)\/)([^/]+)(.*)$/;
 const TOKEN_PROTOCOL = /(?:^|[ ,])jwt\.token\.([^ ,]+)/;
@@ -56,7 +58,7 @@ async function readBody(request: IncomingMessage): Promise<string> {
 function findRoute(name: string) {
   const [, before, id = '', after] = ROUTE_WITH_ID.exec(name) ?? [];
   const handler = routes[name] ?? routes[`${before}*${after}`];
-  if (!handler) throw new HttpError(404, 'The embedded ledger is a stand-in for Canton, and does not serve this.');
+  if (!handler) throw new HttpError(404, NOT_SERVED);
   return { handler, id: unescapePath(id) };
 }
 
@@ -80,7 +82,7 @@ export async function startEmbeddedLedger(options: EmbeddedLedgerOptions): Promi
   }
 
   async function answer(request: IncomingMessage): Promise<object> {
-    if (isForeign(request)) throw new HttpError(403, 'The embedded ledger serves neither browsers nor other hosts.');
+    if (isForeign(request)) throw new HttpError(403, FOREIGN);
     const [path, search] = (request.url ?? '').split('?');
     const name = `${request.method} ${path}`;
     if (name === 'GET /v2/version') return version;
@@ -103,22 +105,25 @@ export async function startEmbeddedLedger(options: EmbeddedLedgerOptions): Promi
     maxPayload: MAX_REQUEST_BYTES,
     handleProtocols: (offered) => offered.has('daml.ws.auth') && 'daml.ws.auth',
   });
-  server.on('upgrade', (request, connection, head) => {
-    const read = Object.hasOwn(READS, request.url ?? '') && READS[request.url ?? ''];
-    if (!read || isForeign(request)) {
-      connection.on('error', () => connection.destroy());
-      connection.end(`HTTP/1.1 ${read ? '403 Forbidden' : '404 Not Found'}\r\nconnection: close\r\n\r\n`, () =>
-        connection.destroy(),
-      );
-      return;
+  function explain(cause: unknown): ApiError {
+    const error = expected(cause);
+    return error instanceof HttpError ? invalidArgument(error.message) : error;
+  }
+  server.on('upgrade', async (request, connection, head) => {
+    connection.on('error', () => connection.destroy());
+    function refuse(status: number, body: object | string): void {
+      const reply = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\n\r\n${JSON.stringify(body)}`;
+      connection.end(reply, () => connection.destroy());
     }
+    const read = Object.hasOwn(READS, request.url ?? '') && READS[request.url ?? ''];
+    if (isForeign(request)) return refuse(403, FOREIGN);
+    if (!read) return refuse(404, NOT_SERVED);
     const token = TOKEN_PROTOCOL.exec(request.headers['sec-websocket-protocol'] ?? '')?.[1];
-    const explain = (cause: unknown) => {
-      const error = expected(cause);
-      return error instanceof HttpError ? invalidArgument(error.message) : error;
-    };
+    const caller = await authenticate(token).catch(explain);
+    // As on Canton, only a good token of an unknown user is refused this early.
+    if (caller instanceof ApiError && caller.status === 403) return refuse(403, caller);
     sockets.handleUpgrade(request, connection, head, (socket) =>
-      serveStream(socket, { participant, read, explain, authenticate: () => authenticate(token) }),
+      serveStream(socket, { participant, read, explain, caller }),
     );
   });
 
@@ -134,6 +139,7 @@ export async function startEmbeddedLedger(options: EmbeddedLedgerOptions): Promi
     prune: (upTo) => database.write(() => history.prune(Math.min(upTo, history.end()))),
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
+      sockets.close();
       for (const socket of sockets.clients) socket.terminate();
       server.closeAllConnections();
       await closed;

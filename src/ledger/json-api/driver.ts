@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Agent, request } from 'undici';
+import { backoffMs, pause } from '../../util/backoff.js';
+import { messageOf } from '../../util/errors.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { LedgerError, toLedgerError, unreachable } from '../errors.js';
 import type { Contract, Ledger } from '../ledger.js';
@@ -27,6 +29,9 @@ const USER_WITHOUT_TOKEN = 'canton-a2a';
 /** Longer than the 20 s after which Canton gives up on a request by itself. */
 const REPLY_TIMEOUT_MS = 60_000;
 const DISPLAY_NAME_KEY = 'displayName';
+const LOST_ALLOCATION_RACE = /^REQUEST_ALREADY_IN_FLIGHT|Party already exists/;
+/** Some 20 s in all, which is time for the other allocation to commit. */
+const ALLOCATION_RETRIES = 10;
 
 interface CallOptions {
   body?: object;
@@ -87,13 +92,18 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
 
   async function allocateParty(partyIdHint: string, displayName = partyIdHint): Promise<string> {
     const body = { partyIdHint, localMetadata: { annotations: { [DISPLAY_NAME_KEY]: displayName } } };
-    try {
-      return (await call<{ partyDetails: { party: string } }>('/v2/parties', { body, admin: true })).partyDetails.party;
-    } catch (error) {
-      // Another process may have allocated it since we looked.
-      const party = await findParty(partyIdHint);
-      if (!party) throw error;
-      return party;
+    return (await call<{ partyDetails: { party: string } }>('/v2/parties', { body, admin: true })).partyDetails.party;
+  }
+
+  /** Another process may be allocating the same hint, or may have done so since we looked. */
+  async function findOrAllocateParty(hint: string, displayName?: string): Promise<string> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return (await findParty(hint)) ?? (await allocateParty(hint, displayName));
+      } catch (error) {
+        if (attempt === ALLOCATION_RETRIES || !LOST_ALLOCATION_RACE.test(messageOf(error))) throw error;
+        await pause(backoffMs(attempt));
+      }
     }
   }
 
@@ -141,7 +151,7 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
     },
 
     async ensureParty(hint, displayName) {
-      const party = (await findParty(hint)) ?? (await allocateParty(hint, displayName));
+      const party = await findOrAllocateParty(hint, displayName);
       if (tokens) await grantActAs(party);
       return party;
     },

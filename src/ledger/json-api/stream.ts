@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import WebSocket from 'ws';
 import { isCantonError, LedgerError, toLedgerError, unreachable } from '../errors.js';
 
@@ -40,6 +41,10 @@ export async function* streamFrames<Frame>({ url, token, request, signal }: Stre
   socket.on('open', () => socket.send(JSON.stringify(request)));
   socket.on('pong', () => {
     heard = true;
+  });
+  socket.on('unexpected-response', async (_request, response) => {
+    const body = await json(response).catch(() => 'no websocket was opened');
+    end(toLedgerError(body, response.statusCode));
   });
   socket.on('error', (error) => end(unreachable(error)));
   socket.on('close', (code) =>

@@ -3,12 +3,14 @@ import { expect, test } from 'vitest';
 import { decimal, int, showDecimal, time, units } from '../../../src/dev/ledger/daml/values.js';
 
 const seeded = { seed: 1 };
+const ONE = 10n ** 10n;
 const LARGEST = 10n ** 38n - 1n;
 
 test('every decimal keeps its value through each spelling', () => {
   fc.assert(
     fc.property(fc.bigInt(-LARGEST, LARGEST), (amount) => {
-      const written = decimal(`${amount}e-10`);
+      const size = amount < 0n ? -amount : amount;
+      const written = decimal(`${amount < 0n ? '-' : '+'}0${size / ONE}.${String(size % ONE).padStart(10, '0')}00`);
       expect(written).toMatch(/^-?\d+\.\d{10}$/);
       expect([units(written), units(showDecimal(written))]).toEqual([amount, amount]);
     }),
@@ -16,9 +18,12 @@ test('every decimal keeps its value through each spelling', () => {
   );
 });
 
-test.each([`${LARGEST + 1n}e-10`, '1e-11', '', '1,5', 'NaN', null])('the decimal %j is refused', (value) => {
-  expect(() => decimal(value)).toThrow();
-});
+test.each([`${(LARGEST + 1n) / ONE}`, '0.00000000001', '1e3', 1e7, '', '1,5', 'NaN', null])(
+  'the decimal %j is refused',
+  (value) => {
+    expect(() => decimal(value)).toThrow();
+  },
+);
 
 test('an Int64 is taken exactly when it fits', () => {
   fc.assert(

@@ -80,9 +80,12 @@ export async function submit(participant: Participant, body: JsonObject, caller:
   }
   const isDuplicate = deduplicationOf(body);
 
-  function mustKnow(parties: string[], code: string, cause: string) {
+  function mustKnow(role: 'Submitters' | 'Informees', parties: string[]) {
     const unknown = [...new Set(parties)].filter((party) => !directory.hasParty(party));
-    if (unknown.length > 0) throw new ApiError('missing', code, cause, { parties: String(unknown) });
+    if (unknown.length === 0) return;
+    const cause = `The participant is not connected to any synchronizer where the given ${role.toLowerCase()} are known.`;
+    const context = { [`unknown${role}`]: `Set(${unknown.join(', ')})` };
+    throw new ApiError('missing', `UNKNOWN_${role.toUpperCase()}`, cause, context);
   }
 
   const transaction = await database.write(() => {
@@ -96,16 +99,10 @@ export async function submit(participant: Participant, body: JsonObject, caller:
     const nodes = interpret(engine, (update) => {
       for (const command of commands) command(update);
     });
+    mustKnow('Submitters', actAs);
     mustKnow(
-      actAs,
-      'UNKNOWN_SUBMITTERS',
-      'The participant is not connected to any synchronizer where the given submitters are known.',
-    );
-    const informees = nodes.flatMap((node) => node.witnesses);
-    mustKnow(
-      informees,
-      'UNKNOWN_INFORMEES',
-      'The participant is not connected to any synchronizer where the given informees are known.',
+      'Informees',
+      nodes.flatMap((node) => node.witnesses),
     );
 
     // As on Canton, this comes last: a repeat that can no longer be interpreted fails for that reason instead.

@@ -13,31 +13,30 @@ const BURST_BYTES = 256 * 1024;
 interface StreamOptions {
   participant: Participant;
   read: Read;
-  authenticate(): Promise<Caller>;
+  /** A bad token is told of in a frame, once the request has come. */
+  caller: Caller | ApiError;
   /** The frame that tells a client of this error. */
   explain(error: unknown): object;
 }
 
 /** Answers a websocket's first message. Errors are frames like any other, and the socket then closes normally. */
-export function serveStream(socket: WebSocket, { participant, read, authenticate, explain }: StreamOptions): void {
+export function serveStream(socket: WebSocket, { participant, read, caller, explain }: StreamOptions): void {
   const { commits, now } = participant;
   let wake = () => {};
   const rouse = () => wake();
-  let expiry: NodeJS.Timeout | undefined;
 
   async function pump(request: string): Promise<void> {
-    const caller = await authenticate();
+    if (caller instanceof Error) throw caller;
     const { expiresAt = Number.POSITIVE_INFINITY } = caller;
     let burst = 0;
     for (const frame of read(participant, parseBody(request), caller)) {
-      if (now() >= expiresAt)
-        throw new ApiError('contention', 'ACCESS_TOKEN_EXPIRED', 'Claims were valid until token expiry');
       if (frame === CAUGHT_UP) {
-        if (caller.expiresAt) expiry = setTimeout(rouse, expiresAt - now());
         await new Promise<void>((resolve) => {
           wake = resolve;
         });
-        clearTimeout(expiry);
+      } else if (now() >= expiresAt) {
+        // As on Canton, an idle stream outlives its token.
+        throw new ApiError('contention', 'ACCESS_TOKEN_EXPIRED', 'Claims were valid until token expiry');
       } else {
         const text = JSON.stringify(frame);
         burst += text.length;

@@ -72,8 +72,8 @@ export function interpret(options: EngineOptions, commands: (update: Update) => 
     if (template === as || instance) return { contract, template, instance };
     const cause = `Interpretation error: Error: contract ${id} is a ${template.id}, and not a ${as.id}`;
     throw 'view' in as
-      ? new ApiError('invalid', 'DAML_INTERPRETATION_ERROR', cause)
-      : new ApiError('invalid', 'WRONGLY_TYPED_CONTRACT', cause);
+      ? new ApiError('invalid', 'CONTRACT_DOES_NOT_IMPLEMENT_INTERFACE', cause)
+      : new ApiError('state', 'WRONGLY_TYPED_CONTRACT', cause);
   }
 
   function findVisible(id: string): Contract {

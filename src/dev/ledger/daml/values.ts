@@ -1,6 +1,6 @@
 /** Daml's types, as functions that check a JSON value and return it in the form that Canton sends. */
 import { excerpt, isObject, type JsonObject } from '../../../util/json.js';
-import { invalidArgument } from '../errors.js';
+import { invalidArgument, invalidField, preprocessingFailed, unreadable } from '../errors.js';
 
 export type Type<T> = (value: unknown) => T;
 export type Fields = Record<string, Type<unknown>>;
@@ -8,53 +8,69 @@ export type Value<T> = T extends Type<infer V> ? V : never;
 export type RecordOf<F extends Fields> = { [Name in keyof F]: Value<F[Name]> };
 
 const SCALE = 10;
-const DECIMAL = /^([+-]?)(\d{1,60})(?:\.(\d{1,60}))?(?:[eE]([+-]?\d{1,2}))?$/;
+const TOO_LARGE = 10n ** 38n;
+const DECIMAL = /^([+-]?)(\d{1,60})(?:\.(\d{0,60}))?$/;
 const TIME = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)$/;
+const LONE_SURROGATE = /\p{Surrogate}/gu;
 
 const mismatch = (expected: string, value: unknown) =>
-  invalidArgument(`Expected ${expected} but got ${excerpt(JSON.stringify(value) ?? 'nothing')}`);
+  `Expected ${expected} but got ${excerpt(JSON.stringify(value) ?? 'nothing')}`;
+const wrongType = (expected: string, value: unknown) =>
+  unreadable('ujson.Value$InvalidData', mismatch(expected, value));
+const notOnCalendar = (expected: string, value: unknown) =>
+  unreadable('java.time.format.DateTimeParseException', mismatch(expected, value));
 
-const matching =
-  (expected: string, pattern: RegExp): Type<string> =>
-  (value) => {
-    if (typeof value !== 'string' || !pattern.test(value)) throw mismatch(expected, value);
-    return value;
-  };
-
-export const party = matching('a party', /^[\w :-]{1,255}$/);
-export const contractId = matching('a contract id', /^00(?:[0-9a-f]{2}){32,126}$/);
-
-export const text: Type<string> = (value) => {
-  if (typeof value !== 'string') throw mismatch('a text', value);
-  if (value.includes('\0')) throw invalidArgument('Text contains null character');
-  return value.toWellFormed();
-};
-
-export const bool: Type<boolean> = (value) => {
-  if (typeof value !== 'boolean') throw mismatch('a boolean', value);
+const string: Type<string> = (value) => {
+  if (typeof value !== 'string') throw wrongType('a string', value);
   return value;
 };
 
-const digitsOf = (value: unknown) => (typeof value === 'number' ? String(value) : value);
+const matching =
+  (expected: string, pattern: RegExp, refuse = invalidArgument): Type<string> =>
+  (value) => {
+    if (!pattern.test(string(value))) throw refuse(mismatch(expected, value));
+    return value as string;
+  };
+
+export const party = matching('a party', /^[\w :-]{1,255}$/);
+export const contractId = matching('a contract id', /^00(?:[0-9a-f]{2}){32,126}$/, (why) =>
+  invalidField('contract_id', why),
+);
+
+export const text: Type<string> = (value) => {
+  const given = string(value);
+  if (given.includes('\0')) throw preprocessingFailed('Text contains null character');
+  return given.isWellFormed() ? given : given.replace(LONE_SURROGATE, '?');
+};
+
+export const bool: Type<boolean> = (value) => {
+  if (typeof value !== 'boolean') throw wrongType('a boolean', value);
+  return value;
+};
+
+const digits = matching('an Int64', /^[+-]?\d{1,40}$/);
 
 export const int: Type<string> = (value) => {
-  const number = BigInt(matching('an Int64', /^[+-]?\d{1,40}$/)(digitsOf(value)));
-  if (BigInt.asIntN(64, number) !== number) throw mismatch('an Int64', value);
+  const number = BigInt(digits(value));
+  if (BigInt.asIntN(64, number) !== number) throw invalidArgument(mismatch('an Int64', value));
   return String(number);
 };
 
+/** Canton reads a JSON number as Java prints a double, which has an exponent outside this range. */
+const isPlain = (value: unknown) =>
+  typeof value === 'number' && (value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7));
+
 /** A decimal as a whole number of its smallest unit, which is how decimals are compared. */
 export function units(value: unknown): bigint {
-  const digits = digitsOf(value);
-  const match = typeof digits === 'string' && DECIMAL.exec(digits);
-  if (!match) throw mismatch('a decimal', value);
-  const [, sign, whole, fraction = '', exponent = '0'] = match;
-  const shift = SCALE + Number(exponent) - fraction.length;
-  const written = BigInt(`${sign}${whole}${fraction}`);
-  const factor = 10n ** BigInt(Math.abs(shift));
-  if (shift < 0 && written % factor !== 0n) throw mismatch(`at most ${SCALE} decimal places`, value);
-  const result = shift < 0 ? written / factor : written * factor;
-  if (result >= 10n ** 38n || result <= -(10n ** 38n)) throw mismatch('at most 28 digits before the point', value);
+  const match = (typeof value === 'string' || isPlain(value)) && DECIMAL.exec(String(value));
+  if (!match) throw invalidArgument(mismatch('a decimal', value));
+  const [, sign, whole, fraction = ''] = match;
+  const result = BigInt(`${sign}${whole}${fraction.slice(0, SCALE).padEnd(SCALE, '0')}`);
+  if (/[1-9]/.test(fraction.slice(SCALE)))
+    throw preprocessingFailed(mismatch(`at most ${SCALE} decimal places`, value));
+  if (result >= TOO_LARGE || result <= -TOO_LARGE) {
+    throw preprocessingFailed(mismatch('at most 28 digits before the point', value));
+  }
   return result;
 }
 
@@ -74,16 +90,16 @@ function isOnCalendar(localTime: string): boolean {
 }
 
 export const time: Type<string> = (value) => {
-  const [, local = '', fraction = '', zone] = (typeof value === 'string' && TIME.exec(value)) || [];
+  const [, local = '', fraction = '', zone] = TIME.exec(string(value)) ?? [];
   const instant = new Date(local + zone);
-  if (!isOnCalendar(local) || Number.isNaN(instant.getTime())) throw mismatch('a time', value);
-  const micros = `.${fraction.padEnd(6, '0').slice(0, 6)}`.replace(/(\.000)?000$/, '');
+  if (!isOnCalendar(local) || Number.isNaN(instant.getTime())) throw notOnCalendar('a time', value);
+  const micros = `.${fraction.slice(0, 6)}`.replace(/\.?0*$/, '');
   return `${instant.toISOString().slice(0, 19)}${micros}Z`;
 };
 
 export const date: Type<string> = (value) => {
-  const day = matching('a date', /^\d{4}-\d\d-\d\d$/)(value);
-  if (!isOnCalendar(`${day}T00:00:00`)) throw mismatch('a date', value);
+  const day = string(value);
+  if (!isOnCalendar(`${day}T00:00:00`)) throw notOnCalendar('a date', value);
   return day;
 };
 
@@ -95,12 +111,12 @@ export const optional =
 export const list =
   <T>(type: Type<T>): Type<T[]> =>
   (value) => {
-    if (!Array.isArray(value)) throw mismatch('a list', value);
+    if (!Array.isArray(value)) throw wrongType('a list', value);
     return value.map((item) => type(item));
   };
 
 export const textMap: Type<Record<string, string>> = (value) => {
-  if (!isObject(value)) throw mismatch('a map', value);
+  if (!isObject(value)) throw wrongType('a map', value);
   const keys = Object.keys(value).sort();
   return Object.fromEntries(keys.map((key) => [text(key), text(value[key])]));
 };
@@ -108,21 +124,22 @@ export const textMap: Type<Record<string, string>> = (value) => {
 export const enumeration =
   <const Name extends string>(...names: Name[]): Type<Name> =>
   (value) => {
-    if (!names.includes(value as Name)) throw mismatch(`one of ${names.join(', ')}`, value);
+    if (!names.includes(string(value) as Name))
+      throw unreadable('Exception', `Unexpected case: ${excerpt(`${value}`)}`);
     return value as Name;
   };
 
 export function record<F extends Fields>(fields: F): Type<RecordOf<F>> {
   const entries = Object.entries(fields);
   return (value) => {
-    if (!isObject(value)) throw mismatch('a record', value);
+    if (!isObject(value)) throw wrongType('a record', value);
     const unknown = Object.keys(value).filter((name) => !Object.hasOwn(fields, name) && value[name] !== null);
     if (unknown.length > 0) throw invalidArgument(`Unexpected fields: ${excerpt(unknown.join(', '))}`);
     const values = entries.map(([name, type]) => {
       try {
         return type(value[name]);
       } catch (error) {
-        throw value[name] === undefined ? invalidArgument(`Missing non-optional fields: Set(${name})`) : error;
+        throw value[name] === undefined ? preprocessingFailed(`Missing non-optional fields: Set(${name})`) : error;
       }
     });
     while (values.at(-1) === null) values.pop();
@@ -133,10 +150,10 @@ export function record<F extends Fields>(fields: F): Type<RecordOf<F>> {
 }
 
 export function variant<T>(constructors: Record<string, Type<T>>): Type<{ tag: string; value: T }> {
-  const tagOf = enumeration(...Object.keys(constructors));
   return (value) => {
-    if (!isObject(value)) throw mismatch('a variant', value);
-    const tag = tagOf(value.tag);
+    if (!isObject(value) || !('tag' in value && 'value' in value)) throw invalidArgument(mismatch('a variant', value));
+    const tag = string(value.tag);
+    if (!Object.hasOwn(constructors, tag)) throw invalidArgument(`Unexpected variant tag: ${excerpt(tag)}`);
     return { tag, value: (constructors[tag] as Type<T>)(value.value) };
   };
 }

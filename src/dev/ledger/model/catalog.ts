@@ -32,7 +32,8 @@ export function entityOf(reference: string, where: 'command' | 'filter'): Templa
     const cause = `The following package names do not match upgradable packages uploaded on this participant: [${excerpt(pkg.replace('#', ''))}].`;
     throw new ApiError('missing', 'PACKAGE_NAMES_NOT_FOUND', cause);
   }
-  if (where === 'command') throw invalidArgument(`Template or interface not found: ${shown}`);
+  if (where === 'command')
+    throw new ApiError('missing', 'TEMPLATES_OR_INTERFACES_NOT_FOUND', `Templates do not exist: [${shown}].`);
   throw new ApiError(
     'missing',
     'NO_TEMPLATES_FOR_PACKAGE_NAME_AND_QUALIFIED_NAME',
