@@ -1,7 +1,7 @@
 /** Checks JSON against a capability's schema, and brings each Daml scalar to one exact spelling. */
 import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
 import { CantonA2AError, messageOf } from '../util/errors.js';
-import { isObject, type JsonObject } from '../util/json.js';
+import { canonicalJson, isObject, type JsonObject } from '../util/json.js';
 import { type Check, createAjv, createCheck } from '../util/schemas.js';
 
 const NUMERIC_DIGITS = 38;
@@ -19,7 +19,8 @@ function digitsOf(value: unknown, expected: string): { sign: string; whole: stri
     }
     text = value.toLocaleString('en-US', { useGrouping: false, maximumSignificantDigits: CERTAIN_DIGITS });
   }
-  const match = typeof text === 'string' && text.length <= MAX_DIGITS_TEXT && /^(-?)(\d+)(?:\.(\d+))?$/.exec(text);
+  // Canton writes a Numeric 0 with nothing after the point.
+  const match = typeof text === 'string' && text.length <= MAX_DIGITS_TEXT && /^(-?)(\d+)(?:\.(\d*))?$/.exec(text);
   if (!match) throw new Misfit(`must be ${expected}`);
   const whole = BigInt(match[2] ?? 0).toString();
   const fraction = (match[3] ?? '').replace(/0+$/, '');
@@ -94,6 +95,15 @@ const KEYWORDS: FuncKeywordDefinition[] = [
       if (isObject(value)) for (const field of fields) if (value[field] === null) delete value[field];
       return true;
     },
+  },
+  {
+    // A map is a list of pairs, and the ledger would keep only one value of a repeated key.
+    keyword: 'x-unique-keys',
+    post: true,
+    errors: false,
+    error: { message: 'has a key twice' },
+    validate: (_on: boolean, pairs: unknown) =>
+      !Array.isArray(pairs) || new Set(pairs.map((pair) => canonicalJson(pair?.[0]))).size === pairs.length,
   },
 ];
 

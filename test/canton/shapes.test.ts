@@ -86,15 +86,15 @@ describe.runIf(onCanton)('a schema for every kind of Daml type', () => {
     { nested: ['7'] },
     { nested: null },
     { byColour: { Red: '1' } },
-    {
-      byColour: [
-        ['Red', '1'],
-        ['Red', '2'],
-      ],
-    },
     { other: 'not an id' },
   ])('%j is refused by the schema and by Canton', async (change) => {
     expect(() => check(valueWith(change), 'value')).toThrow(`value.${Object.keys(change)[0]}`);
     await expect(stored(valueWith(change))).rejects.toMatchObject({ name: 'LedgerError' });
+  });
+
+  test('a repeated map key is refused by the schema, because Canton would drop a value', async () => {
+    const twice = valueWith({ byColour: ['1', '2'].map((value) => ['Red', value]) });
+    expect(() => check(twice, 'value')).toThrow('value.byColour has a key twice');
+    expect((await stored(twice)).payload.byColour).toHaveLength(1);
   });
 });

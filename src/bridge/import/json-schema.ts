@@ -32,7 +32,7 @@ const SCALARS: Partial<Record<LfType['kind'], JsonObject>> = {
 
 function numeric(scale: number): JsonObject {
   const whole = NUMERIC_DIGITS - scale;
-  const fraction = scale === 0 ? '0+' : `[0-9]{1,${scale}}0*`;
+  const fraction = `[0-9]{0,${scale}}0*`;
   const title = `a decimal with up to ${whole} digits before the point and ${scale} after it`;
   return { ...matching(title, `^-?0*[0-9]{1,${whole}}(\\.${fraction})?$`), 'x-daml': `Numeric ${scale}` };
 }
@@ -118,7 +118,8 @@ export function fieldsSchema(dar: Dar, fields: Field[], subject: string): Fields
       case 'Map':
         return {
           type: 'array',
-          description: 'A map, as [key, value] pairs.',
+          description: 'A map, as [key, value] pairs with distinct keys.',
+          'x-unique-keys': true,
           items: { type: 'array', prefixItems: [inner(first), inner(second)], minItems: 2, maxItems: 2 },
         };
       case 'Numeric':

@@ -84,10 +84,19 @@ test('scalars deep inside get their exact spelling', async () => {
   expect(check({ x: branch(leaf({ item: 1.5, label: null })) }, 'input')).toEqual({ x: branch(leaf({ item: '1.5' })) });
 });
 
+test('reads a Numeric 0 as Canton writes it', async () => {
+  expect(valueCheck(await schemaOf(['Numeric', 0]))({ x: '250.' }, 'input')).toEqual({ x: '250.0' });
+});
+
+test('refuses a map with one key in two spellings', async () => {
+  const check = valueCheck(await schemaOf(['Map', ['Numeric', 2], 'Bool']));
+  expect(() => check({ x: ['1', '1.00'].map((key) => [key, true]) }, 'input')).toThrow('input.x has a key twice');
+});
+
 test.each([0, 1, 10, 37])('a validator that ignores x-daml judges Numeric %i as we do', async (scale) => {
   const schema = await schemaOf(['Numeric', scale]);
   const [theirs, ours] = [new Ajv2020({ strict: false }).compile(schema), valueCheck(schema)];
-  const agree = fc.property(fc.stringMatching(/^-?[019]{1,40}(\.[01]{1,40})?$/, { size: 'large' }), (x) => {
+  const agree = fc.property(fc.stringMatching(/^-?[019]{1,40}(\.[01]{0,40})?$/, { size: 'large' }), (x) => {
     if (theirs({ x })) ours({ x }, 'input');
     else expect(() => ours({ x }, 'input')).toThrow('input.x');
   });

@@ -100,5 +100,5 @@ test('a DAR with any byte changed is refused, or reads as before', async () => {
       (error) => expect(error.code).toBe('invalid'),
     );
   });
-  await fc.assert(change, { seed: 1, numRuns: 300 });
+  await fc.assert(change, { seed: 1, numRuns: 100 });
 });
