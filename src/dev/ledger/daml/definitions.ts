@@ -16,6 +16,7 @@ export interface Update {
 /** The contract that a choice is exercised on. */
 export interface Self {
   id: string;
+  /** In the order that the template declares them, as Daml's `signatory` gives them. */
   signatories: string[];
 }
 

@@ -128,7 +128,8 @@ export function interpret(options: EngineOptions, commands: (update: Update) => 
         if (!choice) throw new Error(`${as.name} has no choice ${name}`);
         const it = instance ? instance.methods(contract.payload) : contract.payload;
         const argument = choice.argument(fields);
-        const actors = union(choice.controllers(it, argument, contract));
+        const self = { id: contractId, signatories: template.signatories(contract.payload) };
+        const actors = union(choice.controllers(it, argument, self));
         const nodeId = nextNodeId++;
         authorize(nodeId, template, actors);
         const consuming = !choice.nonconsuming;
@@ -145,7 +146,7 @@ export function interpret(options: EngineOptions, commands: (update: Update) => 
           if (creation) creation.changesFor = [];
           else node.changesFor = stakeholdersOf(contract);
         }
-        node.result = choice.run(scope(union(actors, contract.signatories), witnesses), it, argument, contract) ?? {};
+        node.result = choice.run(scope(union(actors, contract.signatories), witnesses), it, argument, self) ?? {};
         node.lastDescendant = nextNodeId - 1;
         return node.result;
       },

@@ -17,7 +17,7 @@ import type { Header, Metrics, Outcome, Verdict } from './types.js';
 import { header, metrics, outcome, parties, verdict } from './types.js';
 
 type Request = { header: Header; inProgress: boolean } & JsonObject;
-type ServiceRecord = { header: Header; verdict: Verdict; attested: boolean };
+type RecordPayload = { header: Header; verdict: Verdict; attested: boolean };
 
 const stakeholders = {
   signatories: ({ header }: { header: Header }) => [header.owner, header.consumer],
@@ -104,14 +104,14 @@ const typeId = (module: string, entity: string) => `canton-a2a-capabilities:Cant
 
 function recordTemplate({ name, result }: Row) {
   const results = Object.fromEntries(Object.entries(result).map(([field, type]) => [field, v.optional(type)]));
-  const self: Template<ServiceRecord> = template<v.Fields, ServiceRecord>(
+  const self: Template<RecordPayload> = template<v.Fields, RecordPayload>(
     typeId(name, 'Record'),
     { header, verdict, attested: v.bool, ...results },
     {
       ...stakeholders,
       ensure: (it) => plausible(it.verdict),
       instances: [
-        instance(ServiceRecord, (it: ServiceRecord) => {
+        instance(ServiceRecord, (it: RecordPayload) => {
           const { owner: provider, consumer, ticket, auditObservers } = it.header;
           const { outcome, metrics } = it.verdict;
           const { attested } = it;
@@ -120,7 +120,7 @@ function recordTemplate({ name, result }: Row) {
             setAttested: (update) => update.create(self, { ...it, attested: true }),
           };
         }),
-        instance(TrackedRecord, (it: ServiceRecord) => ({ view: { header: it.header, failure: it.verdict.failure } })),
+        instance(TrackedRecord, (it: RecordPayload) => ({ view: { header: it.header, failure: it.verdict.failure } })),
       ],
     },
   );
