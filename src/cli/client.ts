@@ -7,7 +7,10 @@ import { configOf, type ServerOptions } from './options.js';
 
 export interface Client {
   url: string;
-  call<Reply>(path: string, options?: { query?: Record<string, string | undefined>; body?: unknown }): Promise<Reply>;
+  call<Reply>(
+    path: string,
+    options?: { query?: Record<string, string | undefined>; body?: unknown; idempotencyKey?: string },
+  ): Promise<Reply>;
 }
 
 async function addressOf(options: ServerOptions, as: 'caller' | 'admin'): Promise<{ url: string; key?: string }> {
@@ -30,19 +33,21 @@ export async function connect(options: ServerOptions, as: 'caller' | 'admin' = '
     ...(key && { authorization: `Bearer ${key}` }),
   };
 
-  async function call<Reply>(path: string, { query = {}, body }: Parameters<Client['call']>[1] = {}): Promise<Reply> {
+  async function call<Reply>(
+    path: string,
+    { query = {}, body, idempotencyKey }: Parameters<Client['call']>[1] = {},
+  ): Promise<Reply> {
     const search = new URLSearchParams(
       Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1])),
     );
     const method = body === undefined ? 'GET' : 'POST';
-    const response = await request(`${url}${path}?${search}`, { method, headers, body: JSON.stringify(body) }).catch(
-      (error) => {
-        throw new CantonA2AError(
-          'unavailable',
-          `Cannot reach ${url}: ${messageOf(error) || error.code}. Is it running?`,
-        );
-      },
-    );
+    const response = await request(`${url}${path}?${search}`, {
+      method,
+      headers: { ...headers, 'idempotency-key': idempotencyKey },
+      body: JSON.stringify(body),
+    }).catch((error) => {
+      throw new CantonA2AError('unavailable', `Cannot reach ${url}: ${messageOf(error) || error.code}. Is it running?`);
+    });
     const reply = (await response.body.json().catch(() => undefined)) as { error?: { message?: string } } | undefined;
     const status = response.statusCode;
     if (status < 300 && reply) return reply as Reply;

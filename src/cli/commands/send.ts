@@ -55,6 +55,8 @@ export const sendCommand = (): Command =>
       try {
         const { task } = await client.call<{ task: Task }>(path, {
           body: { message, configuration: { returnImmediately: true } },
+          // A gateway with `reusedMessageIds` goes by this alone. A header holds only ASCII.
+          idempotencyKey: /^[\x21-\x7e]+$/.test(messageId) ? messageId : undefined,
         });
         printTask(options.wait ? await followTask(client, task.id, options.json) : task, options.json, true);
       } catch (error) {
