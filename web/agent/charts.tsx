@@ -25,7 +25,9 @@ export const Bar = ({ share, tone }: { share: number; tone: string }) => (
 
 /** A day with no records keeps its place, so that a gap in service shows. */
 export function DailyChart({ days }: { days: Day[] }) {
-  const last = Date.parse(days.at(-1)?.day ?? '');
+  const newest = Date.parse(days.at(-1)?.day ?? '');
+  const today = Math.floor(Date.now() / DAY_MS) * DAY_MS;
+  const last = today > newest && today - newest < MOST_DAYS * DAY_MS ? today : newest;
   const ageOf = ({ day }: Day) => (last - Date.parse(day)) / DAY_MS;
   const shown = days.filter((day) => ageOf(day) < MOST_DAYS);
   const slots = Math.max(FEWEST_DAYS, ...shown.map((day) => ageOf(day) + 1));

@@ -11,8 +11,8 @@ export function SnippetPanel({ agent, content }: { agent: AgentDetail; content: 
   return (
     <Panel title="Call it from a shell">
       <p class="muted">
-        Put your key in <code>CANTON_A2A_KEY</code> first. Running a command again gives the same task: for a new one,
-        change its id.
+        These follow the form, and show an example while it is untouched. Put your key in <code>CANTON_A2A_KEY</code>{' '}
+        first. Running a command again gives the same task: for a new one, change its id.
       </p>
       {agent.callable && <Copyable name="Send with curl" text={curlSnippet(agent, message)} />}
       {agent.callable && cli && <Copyable name="Send with the CLI" text={cli} />}

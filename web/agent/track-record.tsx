@@ -12,7 +12,9 @@ interface Props {
 export const TrackRecordPanel = ({ record, targetMs }: Props) => (
   <Panel
     title="Track record"
-    aside={record && <span class="muted">From {counted(record.records, 'Service Record')} that you can see</span>}
+    aside={
+      record?.records ? <small>From {counted(record.records, 'Service Record')} that you can see</small> : undefined
+    }
   >
     {!record && (
       <Empty title="A track record needs an API key.">

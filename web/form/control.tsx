@@ -14,7 +14,6 @@ interface Props {
 }
 
 const PLACEHOLDERS = new Map([
-  ['decimal', '0.00'],
   ['date', 'YYYY-MM-DD'],
   ['date-time', 'YYYY-MM-DDThh:mm:ssZ'],
 ]);
@@ -23,6 +22,7 @@ const LONG_TEXT = 1000;
 export function Control({ label, shape, text, optional, problem, choices, onChange }: Props) {
   const id = useId();
   const { format = '', maxLength = 0 } = shape.kind === 'text' ? shape : {};
+  const help = shape.description ?? (shape.title?.toLowerCase() !== label.toLowerCase() && shape.title);
   const common = {
     id,
     value: text,
@@ -61,7 +61,7 @@ export function Control({ label, shape, text, optional, problem, choices, onChan
       {control()}
       <div id={`${id}-help`}>
         {problem && <p class="problem">{problem}</p>}
-        {shape.description && <p class="help">{shape.description}</p>}
+        {help && <p class="help">{help}</p>}
       </div>
     </div>
   );

@@ -104,7 +104,7 @@ function RecordField({ label, path, shape, draft, problems, onChange, unframed }
     <MemberField
       key={member.name}
       {...member}
-      label={shape.tuple ? (member.shape.title ?? `Part ${index + 1}`) : labelOf(member.name)}
+      label={shape.tuple ? `${label}: part ${index + 1}` : labelOf(member.name)}
       path={`${path}.${member.name}`}
       draft={draft.inner[index]}
       problems={problems}

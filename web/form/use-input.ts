@@ -57,8 +57,8 @@ export function useInput(skill?: AgentSkill) {
     asJson,
     problems: shown,
     part: partOf(value),
-    /** Something to show in a command, even before the form is filled in. */
-    sample: partOf(problems.size === 0 ? value : (example ?? (shape === AS_TEXT ? 'Hello' : (value ?? {})))),
+    /** For a command. The example stands in only for an untouched form, and never for a mistyped one. */
+    sample: partOf(draft === BLANK ? (example ?? (shape === AS_TEXT ? 'Hello' : (value ?? {}))) : (value ?? {})),
     edit: (draft: Draft) => update({ draft }),
     toggleJson: formShape.kind === 'json' ? undefined : () => update(toggled()),
     fillExample: example === undefined ? undefined : fillExample,

@@ -53,7 +53,11 @@ export function SearchPage({ query }: { query: URLSearchParams }) {
           {!agents && page.loading && <Loading what="agents" />}
           {agents?.length === 0 && (
             <Empty title={query.size > 0 ? 'No agent matches.' : 'No agents are listed yet.'}>
-              <p>{query.size > 0 ? 'Try fewer words or filters.' : 'An agent shows here once its owner offers it.'}</p>
+              <p>
+                {query.size > 0
+                  ? 'Try fewer words or filters. The start of a word matches from three letters.'
+                  : 'An agent shows here once its owner offers it.'}
+              </p>
             </Empty>
           )}
           {agents && agents.length > 0 && (

@@ -1,3 +1,4 @@
+import { useState } from 'preact/hooks';
 import type { TimelineEntry } from '../core/types.js';
 import { Fact, Time, type Tone } from '../ui/layout.js';
 
@@ -17,30 +18,39 @@ const KINDS: Record<TimelineEntry['kind'], [string, Tone]> = {
   lost: ['Its end was pruned before it was read', 'bad'],
 };
 
-export const Timeline = ({ entries }: { entries: TimelineEntry[] }) => (
-  <ol class="timeline">
-    {entries.map(({ kind, at, detail, updateId, contractId }, index) => {
-      const [name, tone] = KINDS[kind];
-      return (
-        <li key={index} class={kind === 'recorded' && detail === 'Failure' ? 'bad' : tone}>
-          <div class="row spread">
-            <span class="strong">{name}</span>
-            <small>
-              <Time at={at} />
-            </small>
-          </div>
-          {detail && <p class="prose">{detail}</p>}
-          {(updateId || contractId) && (
-            <details>
-              <summary>Ledger ids</summary>
-              <dl class="facts ids">
-                <Fact name="Update">{updateId}</Fact>
-                <Fact name="Contract">{contractId}</Fact>
-              </dl>
-            </details>
-          )}
-        </li>
-      );
-    })}
-  </ol>
-);
+export function Timeline({ entries }: { entries: TimelineEntry[] }) {
+  const [withIds, setWithIds] = useState(false);
+  return (
+    <>
+      <ol class="timeline">
+        {entries.map((entry, index) => (
+          <Step key={index} {...entry} withIds={withIds} />
+        ))}
+      </ol>
+      <button type="button" class="link" onClick={() => setWithIds(!withIds)}>
+        {withIds ? 'Hide ledger ids' : 'Show ledger ids'}
+      </button>
+    </>
+  );
+}
+
+function Step({ kind, at, detail, updateId, contractId, withIds }: TimelineEntry & { withIds: boolean }) {
+  const [name, tone] = KINDS[kind];
+  return (
+    <li class={kind === 'recorded' && detail === 'Failure' ? 'bad' : tone}>
+      <div class="row spread">
+        <span class="strong">{name}</span>
+        <small>
+          <Time at={at} />
+        </small>
+      </div>
+      {detail && kind !== 'progress' && <p class="prose">{detail}</p>}
+      {withIds && (updateId || contractId) && (
+        <dl class="facts ids">
+          <Fact name="Update">{updateId}</Fact>
+          <Fact name="Contract">{contractId}</Fact>
+        </dl>
+      )}
+    </li>
+  );
+}
