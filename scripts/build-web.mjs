@@ -9,7 +9,7 @@ const { metafile } = await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  target: ['chrome116', 'firefox124', 'safari17.4'],
+  target: ['chrome120', 'firefox124', 'safari17.4'],
   banner: { js: '/* Includes other software: see licenses.txt */' },
   metafile: true,
 });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startWorld } from '../support/world.js';
-import { audit, button, enterKey, field, region, shows, startBrowser } from './browser.js';
+import { audit, button, enterKey, field, PHONE, region, shows, startBrowser } from './browser.js';
 import { HOSTILE } from './fixtures.js';
 
 let world, browser, home, fx, hostile;
@@ -147,6 +147,15 @@ test('the policy stops inline code and markup, and the tests notice when it does
   await expect(page.evaluate(() => document.body.insertAdjacentHTML('beforeend', '<b>'))).rejects.toThrow('Trusted');
   await expect.poll(() => page.faults).toEqual(['CSP: style-src-attr', 'CSP: require-trusted-types-for']);
   page.faults.length = 0;
+});
+
+test('on a phone, the results come before the filters open', async () => {
+  const page = await browser.open(home, { viewport: PHONE });
+  await lists(page, HOSTILE, 'FX desk');
+  expect((await region(page, 'Results').boundingBox()).y).toBeLessThan(PHONE.height / 2);
+  await page.getByText('Filters', { exact: true }).click();
+  await page.getByRole('checkbox', { name: 'payments' }).click();
+  await lists(page, 'FX desk');
 });
 
 test('it follows the colour scheme', async () => {
