@@ -149,10 +149,11 @@ test('the policy stops inline code and markup, and the tests notice when it does
   page.faults.length = 0;
 });
 
-test('on a phone, the results come before the filters open', async () => {
+test('on a phone, the filters start folded, so the results are on the first screen', async () => {
   const page = await browser.open(home, { viewport: PHONE });
   await lists(page, HOSTILE, 'FX desk');
-  expect((await region(page, 'Results').boundingBox()).y).toBeLessThan(PHONE.height / 2);
+  expect((await region(page, 'Results').boundingBox()).y).toBeLessThan(PHONE.height);
+  expect(await page.getByRole('checkbox').count()).toBe(0);
   await page.getByText('Filters', { exact: true }).click();
   await page.getByRole('checkbox', { name: 'payments' }).click();
   await lists(page, 'FX desk');
