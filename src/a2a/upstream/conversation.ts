@@ -3,6 +3,7 @@ import {
   isInterrupted,
   isTerminal,
   type Message,
+  State,
   type Status,
   type StreamResponse,
   type Task,
@@ -14,6 +15,7 @@ import { withCaller } from './headers.js';
 import type { Transport } from './transport.js';
 
 const POLL = { first: 4, most: 2000 };
+const TURN_POLL = { ...POLL, first: 100 };
 /** With the backoff below, about two seconds. The worker decides whether to follow the task again. */
 const MAX_FAILED_POLLS = 6;
 
@@ -29,8 +31,8 @@ interface Progress {
 export function createConversation(transport: Transport, streaming: boolean): Omit<Upstream, 'close'> {
   async function* start(message: Message, context: CallContext, progress: Progress) {
     if (!streaming) {
-      // A blocking reply comes after the turn, so any interruption in it is a new one.
-      yield* accept(await transport.send(message, message.taskId !== undefined, context), progress);
+      if (message.taskId) yield* takeTurn(message, message.taskId, context, progress);
+      else yield* accept(await transport.send(message, false, context), progress);
       return;
     }
     // A stream opens with the task as it stood, which only this tells from a new question.
@@ -40,6 +42,29 @@ export function createConversation(transport: Transport, streaming: boolean): Om
     } catch (error) {
       if (progress.taskId === undefined) throw error;
       if (error instanceof AnswerError) yield* lastLook(error, progress.taskId, context, progress);
+    }
+  }
+
+  /**
+   * A blocking reply comes after the turn, so any interruption in it is a new one. Polls beside it show that the
+   * agent is at work on the message, without which the worker could pass on neither progress nor a cancel.
+   */
+  async function* takeTurn(message: Message, taskId: string, context: CallContext, progress: Progress) {
+    const over = new AbortController();
+    const during = { ...context, signal: AbortSignal.any([context.signal, over.signal]) };
+    const reply = transport.send(message, true, during);
+    const end = () => over.abort();
+    reply.then(end, end);
+    try {
+      for (let round = 0; !during.signal.aborted; round++) {
+        await pause(backoffMs(round, TURN_POLL), during.signal);
+        const task = during.signal.aborted ? undefined : await transport.get(taskId, during).catch(() => undefined);
+        const hasMessage = task?.history?.some(({ messageId }) => messageId === message.messageId);
+        if (hasMessage && task?.status.state === State.working) yield* accept({ task }, progress);
+      }
+      yield* accept(await reply, progress);
+    } finally {
+      end();
     }
   }
 
