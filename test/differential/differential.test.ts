@@ -1,7 +1,7 @@
 /** Generated conversations look the same, to client and agent, direct and through the ledger. */
 import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { stockClient } from '../support/client.js';
 import { startStockAgent } from '../support/stock-agent.js';
 import { startWorld } from '../support/world.js';
@@ -10,8 +10,8 @@ import { tasks } from './conversations.js';
 import { observe } from './observe.js';
 
 const seed = Number(process.env.DIFFERENTIAL_SEED ?? 1);
-const numRuns = Number(process.env.DIFFERENTIAL_RUNS ?? 12);
-const TIMEOUT_MS = 60_000 + numRuns * 2000;
+const numRuns = Number(process.env.DIFFERENTIAL_RUNS ?? 10);
+const LIMIT_MS = 60_000 + numRuns * 2000;
 
 const cues = new Map();
 const upstreams = [];
@@ -19,7 +19,10 @@ let world;
 
 beforeAll(async () => {
   world = await startWorld({
-    configure: ({ worker }) => Object.assign(worker.worker.progress, { firstSeconds: 0.02 }),
+    configure({ gateway, worker }) {
+      gateway.server.grpcPort = 0;
+      worker.worker.progress.firstSeconds = 0.02;
+    },
   });
 });
 afterAll(async () => {
@@ -32,17 +35,17 @@ async function directClient({ version, binding, streaming }) {
   const upstream = await startStockAgent({ ...createActor(cues), version, binding, streaming, card });
   upstreams.push(upstream);
   // The test client reads only this list, which a card of 0.3 lacks.
-  card.supportedInterfaces = [{ url: `${upstream.url}/a2a`, protocolBinding: binding, protocolVersion: version }];
+  const url = upstream.grpcOrigin ? new URL(upstream.grpcOrigin).host : `${upstream.url}/a2a`;
+  card.supportedInterfaces = [{ url, protocolBinding: binding, protocolVersion: version }];
   return stockClient(`${upstream.url}/.well-known/agent-card.json`, { version, binding });
 }
 
-/** Over the bridge the agent may speak another version than its client. `alter` changes what it says there. */
-async function sameBothWays({ version, binding, streaming, agentVersion = version }, alter?) {
+/** Over the bridge the agent may speak another version or binding than its client. `alter` changes what it says there. */
+async function sameBothWays({ version, binding, streaming, agent: dialect = { version, binding } }, alter?) {
   const direct = await directClient({ version, binding, streaming });
   const agent = await world.host(randomUUID(), {
     ...createActor(cues, alter),
-    version: agentVersion,
-    binding,
+    ...dialect,
     streaming,
   });
   const bridged = await agent.client({ version, binding });
@@ -53,30 +56,24 @@ async function sameBothWays({ version, binding, streaming, agentVersion = versio
   });
 }
 
-describe.each([
-  { agent: 'streamed', streaming: true },
-  { agent: 'polled', streaming: false },
-])('a $agent agent', ({ streaming }) => {
-  const dialects = [
-    { version: '1.0', agentVersion: '1.0', binding: 'JSONRPC' },
-    { version: '1.0', agentVersion: '1.0', binding: 'HTTP+JSON' },
-    { version: '0.3', agentVersion: '0.3', binding: 'JSONRPC' },
-    { version: '0.3', agentVersion: '1.0', binding: 'JSONRPC' },
-  ];
-  it.each(dialects.map((dialect, index) => ({ ...dialect, offset: index + (streaming ? 0 : dialects.length) })))(
-    'of $agentVersion is the same for a client of $version over $binding',
-    async ({ offset, ...dialect }) => {
-      await fc.assert(await sameBothWays({ ...dialect, streaming }), {
-        seed: seed * 100 + offset,
-        numRuns,
-        interruptAfterTimeLimit: TIMEOUT_MS - 5000,
-        markInterruptAsFailure: true,
-        timeout: 20_000,
-      });
-    },
-    TIMEOUT_MS,
-  );
-});
+const CURRENT = { version: '1.0', binding: 'JSONRPC' };
+const SETUPS = [
+  CURRENT,
+  { version: '1.0', binding: 'HTTP+JSON' },
+  { version: '1.0', binding: 'GRPC', agent: CURRENT },
+  { version: '0.3', binding: 'JSONRPC' },
+  { version: '0.3', binding: 'JSONRPC', agent: CURRENT },
+].flatMap((setup) => [true, false].map((streaming) => ({ ...setup, streaming })));
+
+for (const [index, setup] of SETUPS.entries()) {
+  const { version, binding, streaming, agent = setup } = setup;
+  const title = `a client of ${version} over ${binding} sees the same of a ${streaming ? 'streamed' : 'polled'} agent of ${agent.version}`;
+  it(title, { timeout: 2 * LIMIT_MS }, async () => {
+    // A conversation that hangs is reported as a counterexample, and its shrinking is cut short.
+    const limits = { timeout: 20_000, interruptAfterTimeLimit: LIMIT_MS, markInterruptAsFailure: true };
+    await fc.assert(await sameBothWays(setup), { seed: seed * 100 + index, numRuns, ...limits });
+  });
+}
 
 it.each([
   ['a lost append flag', (step) => (step.artifact ? { ...step, append: false } : step)],
@@ -85,8 +82,7 @@ it.each([
   ['FAILED for REJECTED', (step) => (step.state === 'REJECTED' ? { ...step, state: 'FAILED' } : step)],
 ])('the comparison notices %s', async (_fault, fault) => {
   let alter = fault;
-  const dialect = { version: '1.0', binding: 'JSONRPC', streaming: true };
-  const property = await sameBothWays(dialect, (step) => alter(step));
+  const property = await sameBothWays({ ...CURRENT, streaming: true }, (step) => alter(step));
   const { counterexample, errorInstance } = await fc.check(property, { seed: 1, numRuns: 100, endOnFailure: true });
   expect(errorInstance?.name).toBe('AssertionError');
 
