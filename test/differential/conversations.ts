@@ -8,10 +8,11 @@ const text = fc.oneof(
   fc.string({ unit: 'binary', maxLength: 12 }),
   fc.constantFrom('', ' ', '0.10', '{"a":1}', '"\\\u0000', 'one\r\n\ndata: two', '\ufeffé€😀'),
 );
-/** Numbers with over 15 digits are left out: the bridge never rounds one, where the SDK does. */
+/** Adding 0 takes the sign off a zero, as JSON.stringify would. */
 const number = fc.oneof(
   fc.integer(),
   fc.integer().map((cents) => cents / 100),
+  fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value + 0),
 );
 const key = fc.constantFrom('a', 'b', 'amount', 'kind', 'snake_case', 'é', '');
 const { object, json } = fc.letrec((tie) => ({
