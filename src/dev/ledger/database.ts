@@ -55,6 +55,8 @@ function open(file: string): Sqlite.Database {
     sql.pragma('locking_mode = EXCLUSIVE');
     sql.pragma('journal_mode = WAL');
     sql.pragma('synchronous = FULL');
+    // A large transaction's savepoint would otherwise spill into a temporary file.
+    sql.pragma('temp_store = MEMORY');
     sql.transaction(migrate).immediate(sql, file);
     return sql;
   } catch (error) {

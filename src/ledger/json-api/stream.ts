@@ -26,8 +26,12 @@ export async function* streamFrames<Frame>({ url, token, request, signal }: Stre
   let wake = () => {};
   let heard = true;
 
+  /** Lets go of everything at once, since the reader may never come back for the frames that wait. */
   const end = (error?: unknown) => {
     ending ??= { error };
+    clearInterval(watchdog);
+    signal?.removeEventListener('abort', abort);
+    socket.terminate();
     wake();
   };
   const abort = () => end(signal?.reason);
@@ -82,8 +86,6 @@ export async function* streamFrames<Frame>({ url, token, request, signal }: Stre
     }
     if (ending.error) throw ending.error;
   } finally {
-    clearInterval(watchdog);
-    signal?.removeEventListener('abort', abort);
-    socket.terminate();
+    end();
   }
 }

@@ -12,6 +12,7 @@ import { createJsonApiLedger } from '../../../src/ledger/json-api/driver.js';
 import { submitUntilDecided } from '../../../src/ledger/submit.js';
 import { create, exercise, offerRole, requestMany, roleQuery, settlement, terms } from '../../ledger/commands.js';
 import { firstUpdate, history } from '../../ledger/world.js';
+import { mintToken } from '../../support/token-server.js';
 
 const log = pino({ level: 'silent' });
 const DAY_MS = 24 * 3600_000;
@@ -107,6 +108,17 @@ describe('time', () => {
     await call('second');
     now -= 1;
     await expect(call('third')).rejects.toThrow('maxRequestsPerDay');
+  });
+
+  test('a token that was good is refused once it has expired', async () => {
+    let now = Date.now();
+    const node = await startEmbeddedLedger({ file: ':memory:', log, authSecret: 'secret', now: () => now });
+    onTestFinished(node.close);
+    const headers = { authorization: `Bearer ${await mintToken('secret', 'participant_admin', 60)}` };
+    const status = async () => (await fetch(`${node.url}/v2/state/ledger-end`, { headers })).status;
+    expect(await status()).toBe(200);
+    now += 120_000;
+    expect(await status()).toBe(401);
   });
 
   test('a command id is remembered for seven days', async () => {

@@ -1,10 +1,11 @@
 import { createSecretKey } from 'node:crypto';
-import { jwtVerify } from 'jose';
+import { type JWTPayload, jwtVerify } from 'jose';
 import { redacted } from '../errors.js';
 import type { Participant } from './participant.js';
 
 /** Canton's default `max-token-lifetime`. */
 const MAX_TOKEN_LIFETIME_MS = 5 * 60_000;
+const MAX_REMEMBERED_TOKENS = 1000;
 
 /** Each method throws unless the caller has the right. */
 export interface Caller {
@@ -25,12 +26,23 @@ export function createAuthenticator({ directory, now }: Participant, secret: str
   if (secret === undefined) return async () => ANYONE;
   const key = createSecretKey(secret, 'utf8');
 
-  return async (token) => {
+  const verified = new Map<string, JWTPayload>();
+
+  /** A client sends one token many times, and checking a signature costs as much as running a command. */
+  async function verify(token: string): Promise<JWTPayload> {
     const options = { algorithms: ['HS256'], currentDate: new Date(now()) };
-    const claims = await jwtVerify(token ?? '', key, options).catch(() => undefined);
-    const { sub: userId, exp = Number.POSITIVE_INFINITY } = claims?.payload ?? {};
+    const result = await jwtVerify(token, key, options).catch(() => undefined);
+    if (!result) throw redacted('unauthenticated');
+    if (verified.size >= MAX_REMEMBERED_TOKENS) verified.clear();
+    verified.set(token, result.payload);
+    return result.payload;
+  }
+
+  return async (token = '') => {
+    const { sub: userId, exp = Number.POSITIVE_INFINITY } = verified.get(token) ?? (await verify(token));
     const expiresAt = exp * 1000;
-    if (typeof userId !== 'string' || expiresAt - now() > MAX_TOKEN_LIFETIME_MS) throw redacted('unauthenticated');
+    const left = expiresAt - now();
+    if (typeof userId !== 'string' || left <= 0 || left > MAX_TOKEN_LIFETIME_MS) throw redacted('unauthenticated');
     const user = directory.findUser(userId);
     if (!user || user.isDeactivated) throw redacted('denied');
 
