@@ -24,6 +24,7 @@ const flags = ['--port', '0', '--grpc-port', '0', '--data-dir', folder, '--json'
 const child = spawn(process.execPath, [...process.execArgv, 'dist/cli/main.js', 'dev', ...flags], {
   stdio: ['ignore', 'pipe', 'inherit'],
 });
+child.on('exit', (code) => code && process.exit(code));
 const dev = JSON.parse((await once(createInterface(child.stdout), 'line'))[0]);
 const path = new URL(dev.agents.at(-1).cardUrl).pathname.replace(/\/\.well-known.*/, '');
 const sides = [

@@ -102,6 +102,10 @@ function openSqlite(file: string) {
   const database = new Database(file);
   database.pragma('journal_mode = WAL');
   database.pragma('synchronous = FULL');
+  // Each write has a savepoint, whose undo log would otherwise be a file.
+  database.pragma('temp_store = MEMORY');
+  // A task's pages are written several times in a row, and a longer log copies them to the database once.
+  database.pragma('wal_autocheckpoint = 8000');
   // Kysely prepares each query anew, which costs more than most of ours take to run.
   const statements = new Map<string, Database.Statement<unknown[]>>();
   return {

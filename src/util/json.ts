@@ -21,7 +21,7 @@ export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refu
   };
   let value: unknown;
   try {
-    value = parse(text, null, parseNumber);
+    value = asWritten(text) ?? parse(text, null, parseNumber);
   } catch (error) {
     if (error instanceof CantonA2AError) throw error;
     if (error instanceof RangeError) throw tooDeep();
@@ -31,6 +31,16 @@ export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refu
   }
   assertPlainJson(value);
   return value;
+}
+
+/** Text that comes back the same from the built-in parser has lost nothing, and that parser is many times faster. */
+function asWritten(text: string): unknown {
+  try {
+    const value = JSON.parse(text);
+    return JSON.stringify(value) === text ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 const tooDeep = () => new CantonA2AError('invalid', `JSON may be nested ${MAX_JSON_DEPTH} levels deep at most.`);

@@ -67,7 +67,8 @@ it('fails a reply that is no result, and keeps it for the operator', async () =>
   expect(stateOf(task)).toBe('FAILED');
   expect(textsOf(task.status.message)[0]).toMatch(/result\.settledAmount has more than 10 decimal places/);
   expect(factsOf(task)).toMatchObject({ outcome: 'Failure', mayHaveRun: true });
-  expect((await world.cli('worker', 'tasks', 'result', task.id)).stdout).toContain('s-9');
+  const { input, answer } = JSON.parse((await world.cli('worker', 'tasks', 'result', task.id)).stdout);
+  expect([input.currency, resultOf(answer).settlementId]).toEqual(['USD', 's-9']);
 });
 
 it('fails, and stops, an agent that asks a question', async () => {

@@ -8,15 +8,15 @@ it('reads whatever JSON.stringify writes', () => {
   fc.assert(
     fc.property(fc.jsonValue({ maxDepth: 6, stringUnit: 'binary' }), (value) => {
       const text = JSON.stringify(value);
-      expect(JSON.stringify(parseExactJson(text))).toBe(text);
+      for (const spelt of [text, JSON.stringify(value, null, 1)])
+        expect(JSON.stringify(parseExactJson(spelt))).toBe(text);
     }),
   );
 });
 
 it('keeps a key named __proto__ as data', () => {
   const text = '{"__proto__":{"amount":"1"}}';
-  expect(JSON.stringify(parseExactJson(text))).toBe(text);
-  expect(parseExactJson(text).amount).toBeUndefined();
+  for (const spelt of [text, ` ${text}`]) expect(JSON.stringify(parseExactJson(spelt))).toBe(text);
 });
 
 it('refuses or quotes a number that a double would change', () => {

@@ -16,6 +16,8 @@ async function call(sitting: Sitting): Promise<Call | undefined> {
     known.taskId = task?.id ?? (statusUpdate ?? artifactUpdate)?.taskId;
     stored = books.edit(current().id, (job, tx) => {
       job.upstreamId = known.taskId;
+      // It will not be sent again, and it would be rewritten with every change to the job.
+      if (known.taskId && sitting.isExchange) job.input = undefined;
       return contextId && letters.keepContext(tx, job, contextId);
     });
     stored.then(leave, leave);

@@ -70,9 +70,10 @@ export type Intent =
 
 export const laneOf = ({ party, consumer }: Job): Lane => ({ id: `${party} for ${consumer}`, party });
 
-/** A finished job stays for ever, so that its id never runs again, and so it keeps little. */
+/** A finished job stays for ever, so that its id never runs again, and so it keeps only what an operator needs. */
 export function finish(job: Job): void {
-  Object.assign(job, { phase: 'done', contract: undefined, input: undefined, told: undefined, turns: [] });
+  Object.assign(job, { phase: 'done', contract: undefined, told: undefined, turns: [] });
+  if (!job.flag) job.input = undefined;
 }
 
 export const LIVE_PHASES: Phase[] = ['queued', 'running', 'parked'];
