@@ -1,5 +1,5 @@
 /** A capability that src/ knows nothing about, from its DAR to a confirmed record. */
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -110,5 +110,16 @@ describe.runIf(onCanton)('the NAV example', () => {
     expect(stateOf(task)).toBe('REJECTED');
     expect(task.status.message.parts[0].text).toContain('shares must be positive');
     expect(upstream.calls).toHaveLength(calls);
+  });
+
+  test("completes by the standard's own choice, where a manifest names no typed one", async () => {
+    const file = join(folder, 'nav.json');
+    const manifest = JSON.parse(await readFile(file, 'utf8'));
+    const argument = { outcome: '{{outcome}}', metrics: '{{metrics}}' };
+    Object.assign(manifest.record, { choice: 'AgentRequest_Complete', argument });
+    await writeFile(file, JSON.stringify({ ...manifest, output: { type: 'object', properties: {} } }));
+    await world.restart('worker');
+    const task = await client.send(input);
+    expect([stateOf(task), task.artifacts]).toEqual(['COMPLETED', undefined]);
   });
 });
