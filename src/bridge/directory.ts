@@ -27,6 +27,8 @@ export interface Directory {
   agents(): Iterable<AgentKey>;
   /** Called after each commit, for each agent whose contracts changed. */
   onChange(listener: (agent: AgentKey) => void): void;
+  /** Starts reading as one more party. Call it once for each. */
+  follow(party: string): Promise<void>;
   feeds: Map<string, Follower>;
   stop(): Promise<void>;
 }
@@ -124,13 +126,15 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
   }
 
   const feeds = new Map<string, Follower>();
-  for (const party of new Set(parties)) {
+  async function follow(party: string): Promise<void> {
+    if (feeds.has(party)) return;
     const rows = await store.db.selectFrom('directory').select('data').where('viewer', '=', party).execute();
     for (const row of rows) remember(party, JSON.parse(row.data));
     const query = { party, interfaces: ROLE_INTERFACES, templates: [Types.listing] };
     const projection = projectionFor(party);
     feeds.set(party, await startFollower({ feed: `directory/${party}`, query, projection, ledger, store, log }));
   }
+  for (const party of parties) await follow(party);
 
   return {
     role: (party, agent) =>
@@ -144,6 +148,7 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
       }
     },
     onChange: (listener) => listeners.push(listener),
+    follow,
     feeds,
     async stop() {
       await Promise.all([...feeds.values()].map((feed) => feed.stop()));

@@ -23,6 +23,9 @@ export const Types = {
 /** The id of the general capability, which carries any A2A exchange. */
 export const EXCHANGE = 'exchange';
 
+/** In an offer's `meta` it says that requests need an AP2 mandate, and in a ticket's it holds the mandate's hash. */
+export const MANDATE_META = 'ap2.mandate';
+
 type Optional<T> = T | null | undefined;
 
 export type Outcome = 'Success' | 'Partial' | 'Failure';

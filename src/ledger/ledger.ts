@@ -34,6 +34,8 @@ export interface Update {
   /** Present only for the party that submitted the transaction. */
   commandId?: string;
   recordTime?: string;
+  /** In bytes of traffic. Present only for the party that submitted the transaction. */
+  trafficCost?: number;
 }
 
 export interface Query {
@@ -54,6 +56,8 @@ export interface Submission {
   commandId: string;
   actAs: string;
   commands: Command[];
+  /** Contracts that the commands need and `actAs` cannot see, as their holder gave them. */
+  disclosed?: JsonObject[];
 }
 
 /** Every method fails with a `LedgerError`, and makes one attempt: callers decide what to retry. */

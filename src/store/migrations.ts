@@ -1,23 +1,10 @@
-import { type ColumnDataType, type Kysely, sql } from 'kysely';
+import { sql } from 'kysely';
 import { CantonA2AError } from '../util/errors.js';
-import type { Tables } from './tables.js';
-
-type Db = Kysely<Tables>;
-
-/** A column whose name ends in `?` may be null. */
-function table(db: Db, name: string, key: string[], columns: Record<string, ColumnDataType>) {
-  let builder = db.schema.createTable(name);
-  for (const [column, type] of Object.entries(columns)) {
-    builder = builder.addColumn(column.replace('?', ''), type, (c) => (column.endsWith('?') ? c : c.notNull()));
-  }
-  return builder.addPrimaryKeyConstraint(`${name}_key`, key as never[]).execute();
-}
-
-const index = (db: Db, name: string, columns: string[]) =>
-  db.schema
-    .createIndex(`${name}_by_${columns.join('_')}`)
-    .on(name)
-    .columns(columns);
+import { createAccessTables } from './access-tables.js';
+import { createMandateTables } from './mandate-tables.js';
+import { index, table } from './schema.js';
+import type { Db } from './tables.js';
+import { createTraceTables } from './trace-tables.js';
 
 async function createTables(db: Db): Promise<void> {
   const [text, integer, bigint] = ['text', 'integer', 'bigint'] as const;
@@ -36,6 +23,10 @@ async function createTables(db: Db): Promise<void> {
     updated_at: text,
     'contract_id?': text,
     may_have_run: integer,
+    'caller?': text,
+    'subject?': text,
+    traffic_cost: bigint,
+    'fee?': text,
     data: text,
   });
   await index(db, 'tasks', ['consumer', 'agent_id', 'owner', 'updated_at', 'id', 'state']).execute();
@@ -98,6 +89,8 @@ async function createTables(db: Db): Promise<void> {
   await index(db, 'evidence', ['viewer', 'owner', 'agent_id', 'at']).execute();
   await table(db, 'usage', ['consumer', 'contract_id'], { consumer: text, contract_id: text, quota: text, data: text });
   await index(db, 'usage', ['consumer', 'quota']).execute();
+
+  for (const create of [createAccessTables, createMandateTables, createTraceTables]) await create(db);
 }
 
 /** A store's format is the number of these that it has had. Append to the list; never edit a released one. */

@@ -2,9 +2,9 @@ import { closeSync, openSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { CompiledQuery, Kysely, SqliteDialect } from 'kysely';
 import { migrate } from './migrations.js';
-import type { Tables } from './tables.js';
+import type { Db, Tables } from './tables.js';
 
-export type Db = Kysely<Tables>;
+export type { Db };
 
 export interface Tx {
   db: Db;

@@ -1,7 +1,12 @@
-import type { Generated } from 'kysely';
+import type { Generated, Kysely } from 'kysely';
+import type { AccessTables } from './access-tables.js';
+import type { MandateTables } from './mandate-tables.js';
+import type { TraceTables } from './trace-tables.js';
+
+export type Db = Kysely<Tables>;
 
 /** Columns are what queries filter on. The rest of a row is one JSON document, in `data`. */
-export interface Tables {
+export interface Tables extends AccessTables, MandateTables, TraceTables {
   /** How far each feed has read. `since` is the ledger end when this store first knew the feed. */
   cursors: { feed: string; position: number; since: number; gap: number | null };
   /** The role contracts and public listings that each of our parties can see. */
@@ -18,6 +23,11 @@ export interface Tables {
     /** The task's active request or record. */
     contract_id: string | null;
     may_have_run: number;
+    /** These four are for usage figures. `fee` is JSON, and is set once there is a record. */
+    caller: string | null;
+    subject: string | null;
+    traffic_cost: number;
+    fee: string | null;
     data: string;
   };
   /** What must still be written to the ledger. `sent` marks the rows that are in their lane's batch. */

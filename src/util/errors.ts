@@ -2,11 +2,14 @@ export type ErrorCode =
   /** The input is wrong, and the message says how. */
   | 'invalid'
   | 'unauthenticated'
+  /** The caller is known, and may not do this. */
+  | 'forbidden'
   /** Missing, or someone else's: callers cannot tell which. */
   | 'not-found'
   /** The request is well formed, but the thing that it names is in the wrong state for it. */
   | 'conflict'
   | 'too-large'
+  | 'rate-limited'
   /** Worth trying again later. */
   | 'unavailable';
 

@@ -9,7 +9,7 @@ import { type Follower, startFollower } from '../follower.js';
 import { createOutbox } from '../outbox.js';
 import { isInterrupted, State } from '../protocol.js';
 import { createCourier, type Intent, laneOf } from './courier.js';
-import { type Accepted, createIntake, type Scope, type SendRequest, within } from './intake.js';
+import { type Accepted, type AgentScope, createIntake, type Scope, type SendRequest, within } from './intake.js';
 import { createProjection, gatewayQuery } from './projection.js';
 import { type GatewayTask, statusOf } from './task.js';
 import { type ChangeHook, createTasks, type TaskFilter } from './tasks.js';
@@ -31,6 +31,14 @@ export type Gateway = Awaited<ReturnType<typeof startGateway>>;
 /** How long a cancel, confirm or dispute waits for the ledger. After that it goes on, and the task shows it later. */
 const PATIENCE_MS = 30_000;
 
+const TASK_FEED = 'tasks/';
+
+/** The parties that this store has served. Their tasks must go on, whether or not they call again. */
+export async function servedParties({ db }: Store): Promise<string[]> {
+  const rows = await db.selectFrom('cursors').select('feed').where('feed', 'like', `${TASK_FEED}%`).execute();
+  return rows.map(({ feed }) => feed.slice(TASK_FEED.length));
+}
+
 export async function startGateway(options: GatewayOptions) {
   const { directory, capabilities, ledger, store, log, reusedMessageIds = false } = options;
   const feeds = new Map<string, Follower>();
@@ -43,12 +51,15 @@ export async function startGateway(options: GatewayOptions) {
   });
   const accept = createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds });
 
-  for (const party of new Set(options.parties)) {
+  /** Starts serving one more party, which the directory must follow already. */
+  async function follow(party: string): Promise<void> {
+    if (feeds.has(party)) return;
     const projection = createProjection(party, tasks, capabilities);
     const query = gatewayQuery(party);
-    feeds.set(party, await startFollower({ feed: `tasks/${party}`, query, projection, ledger, store, log }));
+    feeds.set(party, await startFollower({ feed: TASK_FEED + party, query, projection, ledger, store, log }));
     await outbox.resume(party);
   }
+  for (const party of options.parties) await follow(party);
 
   /** Until a new store has read the ledger's history, it would take a retry for a new task. */
   function assertPrimed({ consumer }: Scope): void {
@@ -130,6 +141,7 @@ export async function startGateway(options: GatewayOptions) {
 
   return {
     feeds,
+    follow,
     get,
     cancel,
     attest,
@@ -139,7 +151,7 @@ export async function startGateway(options: GatewayOptions) {
       return tasks.list(filter);
     },
     watch: tasks.watch,
-    send(scope: Required<Scope>, request: SendRequest): Promise<Accepted> {
+    send(scope: AgentScope, request: SendRequest): Promise<Accepted> {
       assertPrimed(scope);
       return accept(scope, request);
     },

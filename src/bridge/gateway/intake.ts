@@ -2,10 +2,10 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Store, Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
-import { excerpt, isObject, jsonBytes } from '../../util/json.js';
+import { excerpt, isObject, type JsonObject, jsonBytes } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
 import { checkUserMessage, MAX_TASK_BYTES, type SendOptions, withoutIds } from '../conversation.js';
-import type { AgentKey, Directory } from '../directory.js';
+import { type AgentKey, type Directory, keyOf, type Role } from '../directory.js';
 import { deriveId, taskIdOf } from '../ids.js';
 import { EXCHANGE } from '../model.js';
 import type { Outbox } from '../outbox.js';
@@ -21,6 +21,21 @@ import { withWebhook } from './webhooks.js';
 export interface Scope {
   consumer: string;
   agent?: AgentKey;
+  /** The only agents that the caller may use, each as `keyOf` gives it. */
+  agents?: string[];
+}
+
+export type AgentScope = Scope & { agent: AgentKey };
+
+/** A new message that is about to be stored. A retry of one that is known never gets this far. */
+export interface Admission {
+  /** Whatever is changed on it is stored with it. */
+  task: GatewayTask;
+  /** Absent where the agent has been retired since the task began. */
+  role?: Role;
+  message: Message;
+  /** The capability's checked input, and its ticket's `meta` to add to. Absent on a further turn. */
+  order?: { input: JsonObject; meta: Record<string, string> };
 }
 
 export interface SendRequest extends SendOptions {
@@ -29,6 +44,12 @@ export interface SendRequest extends SendOptions {
   /** From `traceparent`. The message's own comes first. */
   traceId?: string;
   webhook?: Webhook;
+  /** Who is charged for the task in usage figures. */
+  caller?: GatewayTask['caller'];
+  /** The only skills that the caller may use. */
+  skills?: string[];
+  /** Runs in the write that stores the message. If it fails, nothing is stored. */
+  admit?(tx: Tx, admission: Admission): Promise<void>;
 }
 
 export interface Accepted {
@@ -57,9 +78,9 @@ export const taskNotFound = (id: string) => new CantonA2AError('not-found', `The
 export const agentNotFound = () => new CantonA2AError('not-found', 'There is no such agent that this key may call.');
 
 /** Someone else's task looks like a missing one. */
-export function within({ consumer, agent }: Scope, id: string, task: GatewayTask | undefined): GatewayTask {
+export function within({ consumer, agent, agents }: Scope, id: string, task: GatewayTask | undefined): GatewayTask {
   const atAgent = !agent || (agent.owner === task?.owner && agent.agentId === task.agentId);
-  if (task?.consumer !== consumer || !atAgent) throw taskNotFound(id);
+  if (task?.consumer !== consumer || !atAgent || (agents && !agents.includes(keyOf(task)))) throw taskNotFound(id);
   return task;
 }
 
@@ -71,6 +92,14 @@ function traceIdOf(message: Message, fallback: string | undefined): string {
   const traceId = (isObject(ours) ? ours.traceId : undefined) ?? fallback ?? randomBytes(16).toString('hex');
   if (typeof traceId === 'string' && TRACE_ID.test(traceId)) return traceId;
   throw new CantonA2AError('invalid', 'traceId must be 1 to 128 ASCII characters, with no spaces.');
+}
+
+function assertSkill(skill: unknown, { skills }: SendRequest): void {
+  if (!skills || skills.includes(skill as string)) return;
+  throw new CantonA2AError(
+    'forbidden',
+    `This key may use only these skills, named in metadata.skillId: ${skills.join(', ')}.`,
+  );
 }
 
 function spend(task: GatewayTask, bytes: number): void {
@@ -93,8 +122,9 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     await outbox.add(tx, laneOf(task), { subject: task.id, intent });
   }
 
-  async function begin(tx: Tx, scope: Required<Scope>, message: Message, key: string, request: SendRequest) {
+  async function begin(tx: Tx, scope: AgentScope, message: Message, key: string, request: SendRequest) {
     const { consumer, agent } = scope;
+    if (scope.agents && !scope.agents.includes(keyOf(agent))) throw agentNotFound();
     const requestId = deriveId('request', consumer, agent.owner, agent.agentId, key);
     const id = taskIdOf({ consumer, ...agent }, requestId);
     const known = await tasks.get(tx.db, id);
@@ -103,7 +133,8 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     if (!role && known) return { task: known };
     if (!role) throw agentNotFound();
 
-    const { capability, input } = orderOf(message, sendOptions(request), role, capabilities);
+    const { capability, input, skill } = orderOf(message, sendOptions(request), role, capabilities);
+    assertSkill(skill, request);
     const inputHash = capability.input.hash(input);
     const contextId = message.contextId ?? defaultContextId(id);
     if (known?.agentId === '') {
@@ -120,8 +151,11 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     const task = newTask({ ...identity, capability: capability.manifest.id }, at, withoutIds(message));
     spend(task, jsonBytes(carried(message, sendOptions(request))));
     task.timeline.push({ kind: 'accepted', at });
+    Object.assign(task, { skill, caller: request.caller });
     if (request.webhook) withWebhook(task, request.webhook);
-    const ticket = { requestId, traceId, contextId, messageId: message.messageId, deadline: null, meta: {} };
+    const meta = {};
+    await request.admit?.(tx, { task, role, message, order: { input, meta } });
+    const ticket = { requestId, traceId, contextId, messageId: message.messageId, deadline: null, meta };
     await enqueue(tx, task, { kind: 'request', input, ticket });
     await tasks.save(tx, task);
     return { task };
@@ -129,6 +163,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
 
   async function addTurn(tx: Tx, task: GatewayTask, given: Message, key: string, request: SendRequest) {
     const { messageId } = given;
+    for (const skill of [task.skill, given.metadata?.skillId ?? task.skill]) assertSkill(skill, request);
     const withheld: Message = { messageId, role: 'ROLE_USER', parts: [{ text: AUTHORIZED }] };
     const asGiven = carried(given, sendOptions(request));
     const known = task.turns.find((turn) => turn.key === key);
@@ -149,12 +184,13 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     const body = JSON.stringify(message);
     spend(task, Buffer.byteLength(body));
     if (request.webhook) withWebhook(task, request.webhook);
+    await request.admit?.(tx, { task, role: directory.role(task.consumer, task), message });
     await enqueue(tx, task, { kind: 'turn', key, body });
     await tasks.apply(tx, task, { kind: 'turn', turn: { key, messageId, hash }, message });
     return { task, turnKey: key };
   }
 
-  return function accept(scope: Required<Scope>, request: SendRequest): Promise<Accepted> {
+  return function accept(scope: AgentScope, request: SendRequest): Promise<Accepted> {
     const message = checkUserMessage(request.message, 'message');
     const key = request.idempotencyKey ?? (reusedMessageIds ? randomUUID() : message.messageId);
     return store.write(async (tx): Promise<Accepted> => {

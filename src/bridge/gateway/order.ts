@@ -12,6 +12,8 @@ import type { RequestEvent } from '../service-events.js';
 export interface Order {
   capability: Capability;
   input: JsonObject;
+  /** Absent where the message leaves the choice among several skills to the agent. */
+  skill?: string;
 }
 
 const invalid = (message: string) => new CantonA2AError('invalid', message);
@@ -43,10 +45,15 @@ export function orderOf(message: Message, options: SendOptions, role: Role, capa
   const typed = offered.filter((capability) => capability !== exchange);
   const general = exchange ? (role.offer?.profile.skills ?? []).map(({ id }) => id) : [];
   const skills = () => excerpt([...typed.map(({ manifest }) => manifest.id), ...general].join(', '), 1000);
-  const asTyped = (capability: Capability) => ({ capability, input: typedInput(message, capability) });
+  const asTyped = (capability: Capability) => ({
+    capability,
+    input: typedInput(message, capability),
+    skill: capability.manifest.id,
+  });
   const asExchange = (capability: Capability) => ({
     capability,
     input: { message: contentOf(carried(message, options)) },
+    skill: (message.metadata?.skillId ?? (general.length === 1 ? general[0] : undefined)) as string | undefined,
   });
   if (offered.length === 0) {
     throw new CantonA2AError(

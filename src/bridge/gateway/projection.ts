@@ -83,7 +83,7 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
   const quotasOf = ({ db }: Tx) => db.deleteFrom('quotas').where('consumer', '=', consumer);
 
   return {
-    async apply(tx, { events, updateId, commandId, recordTime }) {
+    async apply(tx, { events, updateId, commandId, recordTime, trafficCost = 0 }) {
       const others: LedgerEvent[] = [];
       for (const event of events) {
         if ((event.kind === 'created' ? event.contract : event).template !== Types.quota) others.push(event);
@@ -91,8 +91,12 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
         else await quotasOf(tx).where('contract_id', '=', event.contractId).execute();
       }
       const at = timeOf(recordTime);
-      for (const event of serviceEventsOf(others)) {
+      const steps = serviceEventsOf(others);
+      for (const [index, event] of steps.entries()) {
         const task = await taskOf(tx, event, at, commandId);
+        // A batch's cost is shared equally, in whole bytes that add up to it.
+        const share = Math.floor((trafficCost + index) / steps.length);
+        if (task && share) task.trafficCost = (task.trafficCost ?? 0) + share;
         if (task) await tasks.apply(tx, task, event, { at, updateId });
       }
     },

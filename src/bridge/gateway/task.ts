@@ -1,4 +1,5 @@
 import type { TypeId } from '../../ledger/ledger.js';
+import type { JsonObject } from '../../util/json.js';
 import { type Conversation, emptyConversation } from '../conversation.js';
 import type { AgentKey } from '../directory.js';
 import type { Metrics, Outcome } from '../model.js';
@@ -78,6 +79,13 @@ export interface GatewayTask extends TaskIdentity {
   dispute?: { id: string; by: string; reason: string };
   fee?: { amount: string; currency: string };
   mayHaveRun?: boolean;
+  skill?: string;
+  /** The key or token that began it. Absent on a task that was found on the ledger. */
+  caller?: { id: string; subject: string };
+  /** Its share of the traffic that the consumer's participant paid for, in bytes. */
+  trafficCost?: number;
+  /** What checks beside the bridge have to say. It is shown with the ledger's facts. */
+  extras?: JsonObject;
 }
 
 export function newTask(identity: TaskIdentity, at: string, first?: Message): GatewayTask {

@@ -1,4 +1,5 @@
 /** Where tasks are kept, found and watched. */
+import { sql } from 'kysely';
 import type { Db, Store, Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
@@ -16,6 +17,8 @@ export interface Change {
 export interface TaskFilter {
   consumer?: string;
   agent?: AgentKey;
+  /** Each as `keyOf` gives it. */
+  agents?: string[];
   contextId?: string;
   state?: State;
   updatedSince?: string;
@@ -31,7 +34,7 @@ export interface TaskPage {
   nextPageToken: string;
 }
 
-/** Runs in the write that makes the change, so that what it stores is never lost or early. */
+/** Runs in the write that makes the change, so that what it stores is never lost or early. It may add to the task. */
 export type ChangeHook = (tx: Tx, change: Change) => Promise<void>;
 
 const PAGE_SIZE = { usual: 50, most: 100 };
@@ -48,6 +51,7 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
 
   async function save(tx: Tx, task: GatewayTask, events: StreamResponse[] = []): Promise<void> {
     const isNew = task.version++ === 0;
+    await onChange?.(tx, { task, events });
     const { id, consumer, owner, contextId } = task;
     const row = {
       agent_id: task.agentId,
@@ -55,13 +59,16 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
       updated_at: task.updatedAt,
       contract_id: task.contract?.id ?? null,
       may_have_run: Number(task.mayHaveRun ?? false),
+      caller: task.caller?.id ?? null,
+      subject: task.caller?.subject ?? null,
+      traffic_cost: task.trafficCost ?? 0,
+      fee: task.record && task.fee ? JSON.stringify(task.fee) : null,
       data: JSON.stringify(task),
     };
     await (isNew
       ? tx.db.insertInto('tasks').values({ id, consumer, owner, context_id: contextId, ...row })
       : tx.db.updateTable('tasks').set(row).where('id', '=', id)
     ).execute();
-    await onChange?.(tx, { task, events });
     tx.afterCommit(() => {
       for (const watcher of watchers.get(id) ?? []) watcher({ task, events });
     });
@@ -109,6 +116,7 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
     let matching = store.db.selectFrom('tasks');
     if (consumer) matching = matching.where('consumer', '=', consumer);
     if (agent) matching = matching.where('owner', '=', agent.owner).where('agent_id', '=', agent.agentId);
+    if (filter.agents) matching = matching.where(sql<string>`owner || '/' || agent_id`, 'in', filter.agents);
     if (contextId) matching = matching.where('context_id', '=', contextId);
     if (state) matching = matching.where('state', '=', state);
     if (updatedSince) matching = matching.where('updated_at', '>=', updatedSince);

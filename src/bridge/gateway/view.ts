@@ -14,6 +14,7 @@ export function ledgerFacts(task: GatewayTask) {
   const { record, dispute, fee } = task;
   const undelivered = task.turns.filter((turn) => turn.fate === 'undelivered').map((turn) => turn.messageId);
   return {
+    ...task.extras,
     traceId: task.traceId,
     requestId: task.requestId,
     ...(record && {

@@ -1,7 +1,7 @@
 /** What an owner may change about an agent, and the role that results. */
 import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
-import { EXCHANGE, type Offer, type Profile, type Terms, Types } from '../model.js';
+import { EXCHANGE, MANDATE_META, type Offer, type Profile, type Terms, Types } from '../model.js';
 import { toDecimal } from '../values.js';
 
 /** What is left out stays as it is. Null removes. */
@@ -13,6 +13,8 @@ export interface Revision {
   cap?: { amount: string; currency: string } | null;
   fee?: { amount: string; currency: string };
   latencyTargetMs?: string | null;
+  /** Gateways then refuse a message to the agent that has no AP2 mandate. */
+  requireMandate?: boolean;
   addConsumers?: string[];
   removeConsumers?: string[];
   addAuditors?: string[];
@@ -55,6 +57,8 @@ export function revised(before: Settings, change: Revision, capabilities: Capabi
       'The ledger cannot read an amount out of free text, so an agent with a cap needs a typed capability.',
     );
   }
+  const { [MANDATE_META]: wasRequired, ...meta } = offer.meta;
+  const { requireMandate = wasRequired } = change;
   const profile = change.profile ?? offer.profile;
   const skills = offered.includes(EXCHANGE) ? profile.skills : [];
   const auditors = new Set([...before.auditObservers, ...(change.addAuditors ?? [])]);
@@ -71,7 +75,7 @@ export function revised(before: Settings, change: Revision, capabilities: Capabi
       capabilities: offered,
       capCurrency: (change.cap === undefined ? offer.capCurrency : change.cap?.currency) ?? null,
       latencyTargetMs,
-      meta: offer.meta,
+      meta: requireMandate ? { ...meta, [MANDATE_META]: 'required' } : meta,
     },
     auditObservers: [...auditors].filter((party) => !change.removeAuditors?.includes(party)),
   };

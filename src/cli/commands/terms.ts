@@ -17,6 +17,7 @@ export interface TermsOptions {
   cap?: Money | false;
   fee?: Money;
   latencyTargetMs?: string | false;
+  requireMandate?: boolean;
   listWith?: string[];
   access?: string;
   unlist?: boolean;
@@ -39,6 +40,8 @@ export const withTerms = (command: Command): Command =>
     .option('--fee <money>', 'what a consumer owes for each request', money)
     .option('--latency-target-ms <n>', 'the target that SLA conformance is measured against', wholeNumber)
     .option('--no-latency-target-ms', 'remove the target')
+    .option('--require-mandate', 'ask gateways for an AP2 mandate with each message')
+    .option('--no-require-mandate', 'stop asking for one')
     .option('--list-with <party>', "list the agent publicly in this party's registry (repeatable)", repeated)
     .option('--access <text>', 'on a public listing: how to ask for access')
     .option('--unlist', 'remove the public listing');
@@ -59,6 +62,7 @@ export async function revisionOf(options: TermsOptions): Promise<Revision> {
     maxRequestsPerDay: options.maxPerDay,
     cap: cap === false ? null : cap,
     fee,
+    requireMandate: options.requireMandate,
     latencyTargetMs: latencyTargetMs === false ? null : latencyTargetMs,
     listing: unlist ? null : registries && access ? { registries, access } : undefined,
     only: only && checkParty(only, '--only'),

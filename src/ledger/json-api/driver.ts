@@ -138,13 +138,14 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
       if (until === undefined) throw new LedgerError('transient', 'The ledger ended the update stream.');
     },
 
-    async submit({ commandId, actAs, commands }, signal) {
+    async submit({ commandId, actAs, commands, disclosed }, signal) {
       const body = {
         commandId,
         submissionId: randomUUID(),
         actAs: [actAs],
         userId: tokens ? undefined : USER_WITHOUT_TOKEN,
         commands: commands.map(encodeCommand),
+        disclosedContracts: disclosed,
       };
       return (await call<{ completionOffset: number }>('/v2/commands/submit-and-wait', { body, signal }))
         .completionOffset;

@@ -32,6 +32,7 @@ interface Transaction {
   offset: number;
   synchronizerId: string;
   recordTime: string;
+  paidTrafficCost?: number;
   events: { CreatedEvent?: CreatedEvent; ArchivedEvent?: WireEvent; ExercisedEvent?: ExercisedEvent }[];
 }
 
@@ -115,8 +116,9 @@ export function decodeSnapshotFrame({ contractEntry }: SnapshotFrame, query: Que
 export function decodeUpdateFrame({ update }: UpdateFrame, query: Query): Update[] {
   if (update.Transaction) {
     const transaction = update.Transaction.value;
-    const { offset, updateId, commandId, recordTime } = transaction;
-    return [{ offset, updateId, commandId: commandId || undefined, recordTime, events: eventsOf(transaction, query) }];
+    const { offset, updateId, commandId, recordTime, paidTrafficCost } = transaction;
+    const own = { commandId: commandId || undefined, trafficCost: Number(paidTrafficCost) || undefined };
+    return [{ offset, updateId, ...own, recordTime, events: eventsOf(transaction, query) }];
   }
   if (update.Reassignment) {
     const { offset, updateId, recordTime, events } = update.Reassignment.value;

@@ -1,0 +1,5 @@
+import type { Db } from './tables.js';
+
+export type MandateTables = Record<never, never>;
+
+export async function createMandateTables(_db: Db): Promise<void> {}
