@@ -9,7 +9,15 @@ import { type Follower, startFollower } from '../follower.js';
 import { createOutbox } from '../outbox.js';
 import { isInterrupted, State } from '../protocol.js';
 import { createCourier, type Intent, laneOf } from './courier.js';
-import { type Accepted, type AgentScope, createIntake, type Scope, type SendRequest, within } from './intake.js';
+import {
+  type Accepted,
+  type AgentScope,
+  assertSkill,
+  createIntake,
+  type Scope,
+  type SendRequest,
+  within,
+} from './intake.js';
 import { createProjection, gatewayQuery } from './projection.js';
 import { type GatewayTask, statusOf } from './task.js';
 import { type ChangeHook, createTasks, type TaskFilter } from './tasks.js';
@@ -77,6 +85,7 @@ export async function startGateway(options: GatewayOptions) {
     assertPrimed(scope);
     return store.write(async (tx) => {
       const task = within(scope, id, await tasks.get(tx.db, id));
+      assertSkill(task.skill, scope);
       await work(tx, task);
       return task;
     });

@@ -23,6 +23,8 @@ export interface Scope {
   agent?: AgentKey;
   /** The only agents that the caller may use, each as `keyOf` gives it. */
   agents?: string[];
+  /** The only skills whose tasks the caller may begin or change. */
+  skills?: string[];
 }
 
 export type AgentScope = Scope & { agent: AgentKey };
@@ -46,8 +48,6 @@ export interface SendRequest extends SendOptions {
   webhook?: Webhook;
   /** Who is charged for the task in usage figures. */
   caller?: GatewayTask['caller'];
-  /** The only skills that the caller may use. */
-  skills?: string[];
   /** Runs in the write that stores the message. If it fails, nothing is stored. */
   admit?(tx: Tx, admission: Admission): Promise<void>;
 }
@@ -94,7 +94,7 @@ function traceIdOf(message: Message, fallback: string | undefined): string {
   throw new CantonA2AError('invalid', 'traceId must be 1 to 128 ASCII characters, with no spaces.');
 }
 
-function assertSkill(skill: unknown, { skills }: SendRequest): void {
+export function assertSkill(skill: unknown, { skills }: Scope): void {
   if (!skills || skills.includes(skill as string)) return;
   throw new CantonA2AError(
     'forbidden',
@@ -134,7 +134,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     if (!role) throw agentNotFound();
 
     const { capability, input, skill } = orderOf(message, sendOptions(request), role, capabilities);
-    assertSkill(skill, request);
+    assertSkill(skill, scope);
     const inputHash = capability.input.hash(input);
     const contextId = message.contextId ?? defaultContextId(id);
     if (known?.agentId === '') {
@@ -163,7 +163,6 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
 
   async function addTurn(tx: Tx, task: GatewayTask, given: Message, key: string, request: SendRequest) {
     const { messageId } = given;
-    for (const skill of [task.skill, given.metadata?.skillId ?? task.skill]) assertSkill(skill, request);
     const withheld: Message = { messageId, role: 'ROLE_USER', parts: [{ text: AUTHORIZED }] };
     const asGiven = carried(given, sendOptions(request));
     const known = task.turns.find((turn) => turn.key === key);
@@ -202,6 +201,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
       // A plain reply names our task, where the agent's own named none. A client that echoes it means the context.
       const wasPlainReply = task.conversation.reply && task.turns.length === 0;
       if (wasPlainReply) return begin(tx, scope, { ...message, contextId: task.contextId }, key, request);
+      for (const skill of [task.skill, message.metadata?.skillId ?? task.skill]) assertSkill(skill, scope);
       return addTurn(tx, task, message, key, request);
     });
   };

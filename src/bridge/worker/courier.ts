@@ -24,7 +24,9 @@ interface CourierOptions {
 /** Other refusals, such as a missing right or an unvetted package, can be mended, and must not cost a result. */
 const blamesCommand = ({ kind, ledgerCode }: LedgerError): boolean =>
   kind === 'rejected' &&
-  /^(DAML_|UNHANDLED_EXCEPTION|COMMAND_PREPROCESSING|INVALID_(ARGUMENT|FIELD))/.test(ledgerCode ?? 'DAML_');
+  /^(DAML_|UNHANDLED_EXCEPTION|COMMAND_PREPROCESSING|INVALID_(ARGUMENT|FIELD)|MALFORMED_|LEDGER_API_INTERNAL)/.test(
+    ledgerCode ?? 'DAML_',
+  );
 
 const on = (contractId: string, template: TypeId, choice: string, argument: JsonObject = {}): Exercise => ({
   kind: 'exercise',
