@@ -1,4 +1,5 @@
 import type { JsonObject } from '../util/json.js';
+import type { LedgerAdmin } from './admin.js';
 
 /** A template or interface, as `package-name:Module:Entity`. */
 export type TypeId = string;
@@ -34,8 +35,16 @@ export interface Update {
   /** Present only for the party that submitted the transaction. */
   commandId?: string;
   recordTime?: string;
+  /** The contracts came from another synchronizer, where the party may have seen them already. */
+  reassigned?: true;
   /** In bytes of traffic. Present only for the party that submitted the transaction. */
   trafficCost?: number;
+}
+
+export interface SnapshotRun {
+  contracts: Contract[];
+  /** Absent where the participant cannot resume a snapshot. */
+  resume?: string;
 }
 
 export interface Query {
@@ -67,6 +76,8 @@ export interface Ledger {
   prunedUpTo(): Promise<number>;
   /** The contracts that were active at an offset, oldest first. */
   snapshot(query: Query, offset: number, signal?: AbortSignal): Promise<Contract[]>;
+  /** The same contracts in no order, in runs, of which only one is held. `resume` goes on after an earlier run. */
+  snapshotRuns(query: Query, at: { offset: number; resume?: string }, signal?: AbortSignal): AsyncIterable<SnapshotRun>;
   /** Updates in order, in runs of whatever has arrived. It ends normally only after it has reached `until`. */
   updates(query: Query, range: { after: number; until?: number }, signal?: AbortSignal): AsyncIterable<Update[]>;
   /** Resolves to the offset of the commit. */
@@ -74,5 +85,6 @@ export interface Ledger {
   /** Finds or allocates the participant's party with this hint, and lets our ledger user act as it. */
   ensureParty(hint: string, displayName?: string): Promise<string>;
   uploadDar(dar: Uint8Array): Promise<void>;
+  admin: LedgerAdmin;
   close(): Promise<void>;
 }

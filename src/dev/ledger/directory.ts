@@ -22,6 +22,7 @@ export function createDirectory({ sql }: Database) {
   const addParty = sql.prepare('INSERT OR IGNORE INTO parties VALUES (?, ?)');
   const addUser = sql.prepare('INSERT OR IGNORE INTO users VALUES (?, ?)');
   const addRight = sql.prepare('INSERT OR IGNORE INTO rights VALUES (?, ?, ?)');
+  const removeRight = sql.prepare('DELETE FROM rights WHERE user_id = ? AND kind = ? AND party = ?');
 
   return {
     participantId: `embedded::${namespace}`,
@@ -33,9 +34,10 @@ export function createDirectory({ sql }: Database) {
     findUser: (id: string): User | undefined => JSON.parse(user.get(id) ?? 'null') ?? undefined,
     rightsOf: (userId: string) => rights.all(userId),
     hasRight: (userId: string, kind: string, party = '') => right.get(userId, kind, party) !== undefined,
-    // Each of these tells whether the thing is new.
+    // Each of these tells whether it changed anything.
     addParty: (party: string, notes: JsonObject) => addParty.run(party, JSON.stringify(notes)).changes > 0,
     addUser: (added: User) => addUser.run(added.id, JSON.stringify(added)).changes > 0,
     addRight: (userId: string, { kind, party }: Right) => addRight.run(userId, kind, party).changes > 0,
+    removeRight: (userId: string, { kind, party }: Right) => removeRight.run(userId, kind, party).changes > 0,
   };
 }

@@ -53,6 +53,10 @@ export const redacted = (category: 'unauthenticated' | 'denied' | 'internal') =>
 export const invalidArgument = (why: string) =>
   new ApiError('invalid', 'INVALID_ARGUMENT', `The submitted request has invalid arguments: ${why}`);
 
+/** Final, where the 404 of an unknown route would look like an outage. */
+export const unsupported = (what: string) =>
+  new ApiError('state', 'NEEDS_CANTON', `The embedded ledger is a stand-in for Canton, and has no ${what}.`);
+
 export const preprocessingFailed = (why: string) => new ApiError('invalid', 'COMMAND_PREPROCESSING_FAILED', why);
 
 /** Canton lets the exceptions of its JSON reader escape as internal errors. */

@@ -14,7 +14,7 @@ import { routes } from './api/routes.js';
 import { serveStream } from './api/stream.js';
 import { openDatabase } from './database.js';
 import { createDirectory } from './directory.js';
-import { ApiError, HttpError, invalidArgument, redacted } from './errors.js';
+import { ApiError, HttpError, invalidArgument, redacted, unsupported } from './errors.js';
 import { createHistory } from './history.js';
 
 export interface EmbeddedLedgerOptions {
@@ -58,6 +58,8 @@ async function readBody(request: IncomingMessage): Promise<string> {
 function findRoute(name: string) {
   const [, before, id = '', after] = ROUTE_WITH_ID.exec(name) ?? [];
   const handler = routes[name] ?? routes[`${before}*${after}`];
+  if (/^\w+ \/v2\/dars$/.test(name)) throw unsupported('DARs');
+  if (/^\w+ \/v2\/idps(\/|$)/.test(name)) throw unsupported('identity providers');
   if (!handler) throw new HttpError(404, NOT_SERVED);
   return { handler, id: unescapePath(id) };
 }
@@ -86,8 +88,9 @@ export async function startEmbeddedLedger(options: EmbeddedLedgerOptions): Promi
     const [path, search] = (request.url ?? '').split('?');
     const name = `${request.method} ${path}`;
     if (name === 'GET /v2/version') return version;
+    const text = await readBody(request);
     const { handler, id } = findRoute(name);
-    const body = request.method === 'POST' ? parseBody(await readBody(request)) : {};
+    const body = request.method === 'GET' ? {} : parseBody(text);
     const caller = await authenticate(/^Bearer (.+)/i.exec(request.headers.authorization ?? '')?.[1]);
     return handler({ ...participant, caller, body, id, query: new URLSearchParams(search) });
   }

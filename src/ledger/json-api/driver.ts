@@ -4,7 +4,8 @@ import { backoffMs, pause } from '../../util/backoff.js';
 import { messageOf } from '../../util/errors.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { LedgerError, toLedgerError, unreachable } from '../errors.js';
-import type { Contract, Ledger } from '../ledger.js';
+import type { Contract, Ledger, Query } from '../ledger.js';
+import { createAdmin } from './admin.js';
 import { streamFrames } from './stream.js';
 import {
   decodeSnapshotFrame,
@@ -28,12 +29,12 @@ export interface JsonApiOptions {
 const USER_WITHOUT_TOKEN = 'canton-a2a';
 /** Longer than the 20 s after which Canton gives up on a request by itself. */
 const REPLY_TIMEOUT_MS = 60_000;
-const DISPLAY_NAME_KEY = 'displayName';
 const LOST_ALLOCATION_RACE = /^REQUEST_ALREADY_IN_FLIGHT|Party already exists/;
 /** Some 20 s in all, which is time for the other allocation to commit. */
 const ALLOCATION_RETRIES = 10;
 
 interface CallOptions {
+  method?: 'PATCH' | 'DELETE';
   body?: object;
   signal?: AbortSignal;
   admin?: boolean;
@@ -50,14 +51,14 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
     return error;
   }
 
-  async function call<Reply>(path: string, { body, signal, admin }: CallOptions = {}): Promise<Reply> {
+  async function call<Reply>(path: string, { method, body, signal, admin }: CallOptions = {}): Promise<Reply> {
     const source = admin ? adminTokens : tokens;
     const binary = body instanceof Uint8Array;
     try {
       const response = await request(base + path, {
         dispatcher,
         signal,
-        method: body ? 'POST' : 'GET',
+        method: method ?? (body ? 'POST' : 'GET'),
         headers: {
           ...(body && { 'content-type': binary ? 'application/octet-stream' : 'application/json' }),
           ...(source && { authorization: `Bearer ${await source.get()}` }),
@@ -82,6 +83,16 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
     }
   }
 
+  async function* snapshotRuns(query: Query, at: { offset: number; resume?: string }, signal?: AbortSignal) {
+    const body = { activeAtOffset: at.offset, eventFormat: eventFormat(query), streamContinuationToken: at.resume };
+    for await (const frames of stream<SnapshotFrame>('/v2/state/active-contracts', body, signal)) {
+      const contracts = frames.flatMap((frame) => decodeSnapshotFrame(frame, query));
+      yield { contracts, resume: frames.at(-1)?.streamContinuationToken || undefined };
+    }
+  }
+
+  const admin = createAdmin((path, options) => call(path, { ...options, admin: true }));
+
   async function findParty(hint: string): Promise<string | undefined> {
     const { participantId } = await call<{ participantId: string }>('/v2/parties/participant-id', { admin: true });
     const party = `${hint}::${participantId.split('::').at(-1)}`;
@@ -90,16 +101,11 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
     return partyDetails?.length ? party : undefined;
   }
 
-  async function allocateParty(partyIdHint: string, displayName = partyIdHint): Promise<string> {
-    const body = { partyIdHint, localMetadata: { annotations: { [DISPLAY_NAME_KEY]: displayName } } };
-    return (await call<{ partyDetails: { party: string } }>('/v2/parties', { body, admin: true })).partyDetails.party;
-  }
-
   /** Another process may be allocating the same hint, or may have done so since we looked. */
   async function findOrAllocateParty(hint: string, displayName?: string): Promise<string> {
     for (let attempt = 0; ; attempt++) {
       try {
-        return (await findParty(hint)) ?? (await allocateParty(hint, displayName));
+        return (await findParty(hint)) ?? (await admin.allocateParty({ hint, displayName })).party;
       } catch (error) {
         if (attempt === ALLOCATION_RETRIES || !LOST_ALLOCATION_RACE.test(messageOf(error))) throw error;
         await pause(backoffMs(attempt));
@@ -109,8 +115,7 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
 
   async function grantActAs(party: string): Promise<void> {
     const { user } = await call<{ user: { id: string } }>('/v2/authenticated-user');
-    const body = { userId: user.id, rights: [{ kind: { CanActAs: { value: { party } } } }] };
-    await call(`/v2/users/${encodeURIComponent(user.id)}/rights`, { body, admin: true });
+    await admin.grant(user.id, { rights: [{ kind: 'CanActAs', party }] });
   }
 
   return {
@@ -121,14 +126,13 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
       return reply.participantPrunedUpToInclusive ?? 0;
     },
 
-    async snapshot(query, activeAtOffset, signal) {
-      const contracts: Contract[] = [];
-      const body = { activeAtOffset, eventFormat: eventFormat(query) };
-      for await (const frames of stream<SnapshotFrame>('/v2/state/active-contracts', body, signal)) {
-        for (const frame of frames) contracts.push(...decodeSnapshotFrame(frame, query));
-      }
-      return contracts.sort((a, b) => a.offset - b.offset);
+    async snapshot(query, offset, signal) {
+      const runs: Contract[][] = [];
+      for await (const { contracts } of snapshotRuns(query, { offset }, signal)) runs.push(contracts);
+      return runs.flat().sort((a, b) => a.offset - b.offset);
     },
+
+    snapshotRuns,
 
     async *updates(query, { after, until }, signal) {
       const body = { beginExclusive: after, endInclusive: until, updateFormat: updateFormat(query) };
@@ -160,6 +164,8 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
     async uploadDar(dar) {
       await call('/v2/dars', { body: dar, admin: true });
     },
+
+    admin,
 
     close: () => dispatcher.destroy(),
   };

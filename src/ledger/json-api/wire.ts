@@ -52,6 +52,7 @@ export interface UpdateFrame {
 }
 
 export interface SnapshotFrame {
+  streamContinuationToken?: string;
   contractEntry: {
     JsActiveContract?: { createdEvent: CreatedEvent; synchronizerId: string };
     JsIncompleteUnassigned?: { createdEvent: CreatedEvent; unassignedEvent: { target: string } };
@@ -125,7 +126,7 @@ export function decodeUpdateFrame({ update }: UpdateFrame, query: Query): Update
     const arrivals = events.flatMap(({ JsAssignmentEvent: arrival }): LedgerEvent[] =>
       arrival ? [{ kind: 'created', contract: decodeContract(arrival.createdEvent, arrival.target, query) }] : [],
     );
-    return [{ offset, updateId, recordTime, events: arrivals }];
+    return [{ offset, updateId, recordTime, reassigned: true, events: arrivals }];
   }
   return update.OffsetCheckpoint ? [{ offset: update.OffsetCheckpoint.value.offset, events: [] }] : [];
 }

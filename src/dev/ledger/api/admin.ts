@@ -2,14 +2,22 @@
 import { randomUUID } from 'node:crypto';
 import { excerpt, type JsonObject } from '../../../util/json.js';
 import type { Directory, Right, User } from '../directory.js';
-import { ApiError, invalidArgument, invalidField } from '../errors.js';
+import { ApiError, invalidArgument, invalidField, unsupported } from '../errors.js';
 import { caseOf, objectAt, objectsAt, required, stringAt } from './body.js';
 import type { Call, Routes } from './call.js';
 
 const PARTY_PAGE_SIZE = 10_000;
 const PARTY_HINT = /^(?!.*::)[\w :-]{1,185}$/;
 const USER_ID = /^[\w@^$.!`\-#+'~|:()]{1,128}$/;
-const RIGHTS = ['CanActAs', 'CanReadAs', 'CanReadAsAnyParty', 'ParticipantAdmin'];
+const RIGHTS = [
+  'CanActAs',
+  'CanReadAs',
+  'CanExecuteAs',
+  'CanReadAsAnyParty',
+  'CanExecuteAsAnyParty',
+  'ParticipantAdmin',
+  'IdentityProviderAdmin',
+];
 
 const showParty = (directory: Directory, party: string) => ({
   party,
@@ -46,6 +54,15 @@ function userNamed({ directory, caller }: Call, id: string): User {
   return user;
 }
 
+function changeRights(call: Call, change: 'addRight' | 'removeRight') {
+  const { database, directory, caller, body } = call;
+  caller.mustAdminister();
+  if (stringAt(body, 'identityProviderId')) throw unsupported('identity providers');
+  const { id } = userNamed(call, call.id);
+  const rights = readRights(body);
+  return database.write(() => rights.filter((right) => directory[change](id, right)).map(showRight));
+}
+
 export const adminRoutes: Routes = {
   'GET /v2/parties/participant-id': ({ directory }) => ({ participantId: directory.participantId }),
 
@@ -65,6 +82,7 @@ export const adminRoutes: Routes = {
   'POST /v2/parties'(call) {
     const { database, directory, caller, body } = call;
     caller.mustAdminister();
+    if (stringAt(body, 'identityProviderId')) throw unsupported('identity providers');
     const hint = stringAt(body, 'partyIdHint') || `party-${randomUUID()}`;
     if (!PARTY_HINT.test(hint)) throw invalidArgument(`a party hint must match ${PARTY_HINT.source}`);
     const annotations = objectAt(objectAt(body, 'localMetadata') ?? {}, 'annotations') ?? {};
@@ -108,13 +126,7 @@ export const adminRoutes: Routes = {
 
   'GET /v2/users/*/rights': (call) => ({ rights: call.directory.rightsOf(userNamed(call, call.id).id).map(showRight) }),
 
-  'POST /v2/users/*/rights'(call) {
-    const { database, directory, caller, body } = call;
-    caller.mustAdminister();
-    const { id } = userNamed(call, call.id);
-    const rights = readRights(body);
-    return database.write(() => ({
-      newlyGrantedRights: rights.filter((right) => directory.addRight(id, right)).map(showRight),
-    }));
-  },
+  'POST /v2/users/*/rights': async (call) => ({ newlyGrantedRights: await changeRights(call, 'addRight') }),
+
+  'PATCH /v2/users/*/rights': async (call) => ({ newlyRevokedRights: await changeRights(call, 'removeRight') }),
 };

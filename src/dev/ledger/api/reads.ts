@@ -2,7 +2,7 @@
 import type { JsonObject } from '../../../util/json.js';
 import { ApiError, missingField } from '../errors.js';
 import type { Caller } from './auth.js';
-import { integerAt, objectAt, required } from './body.js';
+import { integerAt, objectAt, required, stringAt } from './body.js';
 import { createdEvent, readEventFormat, readTransactionFormat, showTransaction } from './events.js';
 import type { Participant } from './participant.js';
 
@@ -37,7 +37,8 @@ export const activeContracts: Read = function* (participant, body, caller) {
   const rows = filters.flatMap(({ party, templates }) =>
     [...templates].flatMap(({ name }) => history.activeRows(party, name, offset)),
   );
-  for (const row of [...new Set(rows)].sort((a, b) => a - b)) {
+  const done = Number(atob(stringAt(body, 'streamContinuationToken') ?? ''));
+  for (const row of [...new Set(rows)].filter((each) => each > done).sort((a, b) => a - b)) {
     checkUnpruned(participant, offset);
     const creation = history.creationAt(row);
     if (!creation) continue;
@@ -46,7 +47,11 @@ export const activeContracts: Read = function* (participant, body, caller) {
       synchronizerId: directory.synchronizerId,
       reassignmentCounter: 0,
     };
-    yield { workflowId: creation.workflowId, contractEntry: { JsActiveContract } };
+    yield {
+      workflowId: creation.workflowId,
+      contractEntry: { JsActiveContract },
+      streamContinuationToken: btoa(String(row)),
+    };
   }
 };
 
@@ -72,6 +77,7 @@ export const updates: Read = function* (participant, body, caller) {
     } else if (until === undefined) {
       after = history.end();
       yield CAUGHT_UP;
+      for (const { party } of format.filters) caller.mustReadAs(party);
     } else return;
   }
 };
