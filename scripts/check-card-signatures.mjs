@@ -13,7 +13,7 @@ const headers = { 'x-api-key': keyFor(ALICE) };
 const { agents } = await (await fetch(`${served.url}/v1/agents`, { headers })).json();
 for (const agent of agents) {
   // As the SDK's server sends it.
-  agent.extended = AgentCard.toJSON(AgentCard.fromJSON(await served.registry.extendedCard(ALICE, agent)));
+  agent.extended = AgentCard.toJSON(AgentCard.fromJSON(await served.registry.extendedCard({ party: ALICE }, agent)));
 }
 
 const script = fileURLToPath(new URL('check-card-signatures.py', import.meta.url));

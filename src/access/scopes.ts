@@ -41,3 +41,6 @@ export const mayActAs = ({ party: own, actAs = [], readAs = [] }: Scopes, party:
 
 export const mayReadAs = (scopes: Scopes, party: string): boolean =>
   mayActAs(scopes, party) || (scopes.readAs?.includes(party) ?? false);
+
+/** The tasks that a caller may see and change, in the gateway's terms. */
+export const taskScopeOf = ({ party, scopes: { agents, skills } }: Caller) => ({ consumer: party, agents, skills });

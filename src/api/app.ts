@@ -2,6 +2,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import express, { type ErrorRequestHandler, type RequestHandler } from 'express';
 import type { Logger } from 'pino';
+import { access } from '../access/access.js';
 import { CantonA2AError } from '../util/errors.js';
 import { excerpt } from '../util/json.js';
 import { sendJson, setStatus } from '../util/serve.js';
@@ -13,13 +14,18 @@ export interface Routes {
   routers: RequestHandler[];
 }
 
+export function sendError(response: ServerResponse, cause: unknown, log: Logger): void {
+  const error = cause instanceof URIError ? new CantonA2AError('invalid', 'The path has a broken % escape.') : cause;
+  const { code, message, details } = shownError(error, log);
+  if (response.headersSent) return void response.destroy();
+  setStatus(response, STATUSES[code].http);
+  sendJson(response, { error: { code: STATUSES[code].http, status: STATUSES[code].name, message, ...details } });
+}
+
 export function createListener({ hot, routers }: Routes, log: Logger): RequestListener {
-  function refuse(cause: unknown, response: ServerResponse): void {
-    const error = cause instanceof URIError ? new CantonA2AError('invalid', 'The path has a broken % escape.') : cause;
-    const { code, message } = shownError(error, log);
-    if (response.headersSent) return void response.destroy();
-    setStatus(response, STATUSES[code].http);
-    sendJson(response, { error: { code: STATUSES[code].http, status: STATUSES[code].name, message } });
+  function refuse(error: unknown, response: ServerResponse): void {
+    access.report(response.req.headers, error);
+    sendError(response, error, log);
   }
 
   const onError: ErrorRequestHandler = (error, _request, response, _next) => refuse(error, response);

@@ -1,7 +1,9 @@
 /** A caller's tasks across agents, with their ledger timelines, and the two verdicts that A2A has no operation for. */
 import { type Request, type Response, Router } from 'express';
 import type { Access } from '../access/access.js';
+import { taskScopeOf } from '../access/scopes.js';
 import type { Gateway } from '../bridge/gateway/gateway.js';
+import type { Scope } from '../bridge/gateway/intake.js';
 import type { GatewayTask } from '../bridge/gateway/task.js';
 import type { TaskFilter } from '../bridge/gateway/tasks.js';
 import { type ViewOptions, viewOf } from '../bridge/gateway/view.js';
@@ -47,11 +49,13 @@ interface Options {
 }
 
 export function taskRoutes({ gateway, access, stopping }: Options): Router {
-  const scopeOf = ({ headers }: Request) => ({ consumer: access.require(headers).party });
-  const gone = (response: Response) => untilGone(response, 'close', stopping);
+  const scopeOf = ({ headers }: Request) => taskScopeOf(access.require(headers));
+  const writerOf = ({ headers }: Request) => taskScopeOf(access.requireWriter(headers));
+  const gone = (response: Response) =>
+    untilGone(response, 'close', stopping, access.require(response.req.headers).ended());
 
-  async function list(request: Request, response: Response, consumer?: string): Promise<void> {
-    const page = await gateway.list({ ...filterOf(request), consumer });
+  async function list(request: Request, response: Response, scope?: Scope): Promise<void> {
+    const page = await gateway.list({ ...filterOf(request), ...scope });
     const tasks = page.tasks.map((task) => detailOf(task, { historyLength: 0, includeArtifacts: false }));
     sendJson(response, { ...page, tasks });
   }
@@ -61,7 +65,7 @@ export function taskRoutes({ gateway, access, stopping }: Options): Router {
   }
 
   return Router()
-    .get('/v1/tasks', (request, response) => list(request, response, scopeOf(request).consumer))
+    .get('/v1/tasks', (request, response) => list(request, response, scopeOf(request)))
     .get('/v1/admin/tasks', (request, response) => {
       access.requireAdmin(request.headers);
       return list(request, response);
@@ -80,15 +84,15 @@ export function taskRoutes({ gateway, access, stopping }: Options): Router {
       response.end();
     })
     .post('/v1/tasks/:id/cancel', async (request, response) => {
-      const task = await gateway.cancel(scopeOf(request), request.params.id, gone(response));
+      const task = await gateway.cancel(writerOf(request), request.params.id, gone(response));
       sendVerdict(response, { task, pending: task.stage !== 'closed' });
     })
     .post('/v1/tasks/:id/confirm', async (request, response) => {
       const intent = { kind: 'confirm' } as const;
-      sendVerdict(response, await gateway.attest(scopeOf(request), request.params.id, intent, gone(response)));
+      sendVerdict(response, await gateway.attest(writerOf(request), request.params.id, intent, gone(response)));
     })
     .post('/v1/tasks/:id/dispute', async (request, response) => {
-      const scope = scopeOf(request);
+      const scope = writerOf(request);
       const { reason } = checkDispute(parseExactJson((await readBody(request, response)) || '{}'), 'body');
       sendVerdict(
         response,

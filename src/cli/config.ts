@@ -1,5 +1,8 @@
 /** The configuration file, in the form of `schemas/config.schema.json`. */
-import { dirname, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import type { KeySettings } from '../access/keys.js';
+import type { OidcSettings } from '../access/oidc.js';
+import type { Tier } from '../access/tiers.js';
 import type { AgentSettings, Pace } from '../bridge/worker/agent.js';
 import { CantonA2AError } from '../util/errors.js';
 import { isObject, type JsonObject } from '../util/json.js';
@@ -28,17 +31,12 @@ export interface WorkerConfig {
   progress: Pace;
   shutdownSeconds: number;
   agents: Record<string, AgentConfig>;
+  fees?: JsonObject;
 }
 
-export interface Config {
-  dataDir: string;
-  logLevel: string;
-  server: { host: string; port: number; publicUrl?: string; grpcPort?: number; grpcUrl?: string };
+/** What each network has of its own. */
+interface NetworkConfig {
   ledger: Login & { url: string; network: string; admin?: Login };
-  adminToken?: Secret;
-  apiKeys: { party: string; key: Secret }[];
-  anonymousParty?: string;
-  capabilities: string[];
   registry?: {
     parties: string[];
     gatewayUrl?: string;
@@ -46,15 +44,35 @@ export interface Config {
     strictCards?: boolean;
     signingKeys?: Secret[];
   };
-  gateway?: { reusedMessageIds: boolean; allowWebhooks: string[]; heartbeatSeconds: number };
+  gateway?: {
+    reusedMessageIds: boolean;
+    allowWebhooks: string[];
+    heartbeatSeconds: number;
+    mandates?: JsonObject;
+    fees?: JsonObject;
+  };
   worker?: WorkerConfig;
+  auditor?: JsonObject;
+}
+
+export interface Config extends NetworkConfig {
+  dataDir: string;
+  logLevel: string;
+  server: { host: string; port: number; publicUrl?: string; grpcPort?: number; grpcUrl?: string };
+  networks: Record<string, NetworkConfig>;
+  adminToken?: Secret;
+  apiKeys: (KeySettings & { id?: string; key: Secret })[];
+  anonymousParty?: string;
+  tiers?: Record<string, Tier>;
+  oidc?: OidcSettings;
+  capabilities: string[];
 }
 
 const checkSchema = schemaCheck<Config>('config.schema.json');
 export const checkName = schemaCheck<string>('config.schema.json', 'name');
 export const checkParty = schemaCheck<string>('config.schema.json', 'party');
 
-const SECRET_KEYS = new Set(['token', 'clientSecret', 'adminToken', 'key', 'apiKey', 'signingKeys']);
+const SECRET_KEYS = new Set(['token', 'clientSecret', 'adminToken', 'key', 'apiKey', 'signingKey', 'signingKeys']);
 
 /** Stops at `capabilities`, where a mapping's data may have fields of any name. */
 function resolveSecretFiles(node: unknown, folder: string, isSecret = false): void {
@@ -69,8 +87,16 @@ function resolveSecretFiles(node: unknown, folder: string, isSecret = false): vo
 /** Fills in the defaults, and makes every path absolute. */
 export function checkConfig(given: unknown, folder: string): Config {
   // In YAML, a heading with nothing under it is null.
-  for (const role of ['registry', 'gateway']) if (isObject(given) && given[role] === null) given[role] = {};
+  const others = isObject(given) && isObject(given.networks) ? Object.values(given.networks) : [];
+  for (const network of [given, ...others].filter(isObject)) {
+    for (const role of ['registry', 'gateway']) if (network[role] === null) network[role] = {};
+  }
   const config = checkSchema(given, 'config');
+  const names = [config.ledger.network, ...Object.keys(config.networks)];
+  // Each has a folder, and some file systems ignore letter case.
+  if (new Set(names.map((name) => name.toLowerCase())).size < names.length) {
+    throw new CantonA2AError('invalid', `Each network needs a name of its own, but they are: ${names.join(', ')}.`);
+  }
   config.dataDir = resolve(folder, config.dataDir);
   config.capabilities = config.capabilities.map((path) => resolve(folder, path));
   resolveSecretFiles(config, folder);
@@ -85,4 +111,26 @@ export function loadConfig(path: string, complete = (content: JsonObject) => con
   } catch (error) {
     throw error instanceof CantonA2AError ? new CantonA2AError('invalid', `${path}: ${error.message}`) : error;
   }
+}
+
+/** One for each network, the default first, as if it were the only one. */
+export function networkConfigs(config: Config): Config[] {
+  const {
+    ledger,
+    registry: _registry,
+    gateway: _gateway,
+    worker: _worker,
+    auditor: _auditor,
+    anonymousParty: _anonymous,
+    ...common
+  } = config;
+  const keysOn = (name: string) => config.apiKeys.filter(({ networks = [ledger.network] }) => networks.includes(name));
+  const others = Object.entries(config.networks).map(([network, own]) => ({
+    ...common,
+    ...own,
+    ledger: { ...own.ledger, network },
+    dataDir: join(config.dataDir, 'networks', network),
+    apiKeys: keysOn(network),
+  }));
+  return [{ ...config, apiKeys: keysOn(ledger.network) }, ...others];
 }

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Logger } from 'pino';
-import { newSecret } from '../access/access.js';
+import { newSecret } from '../access/credential.js';
 import { agentPath, CARD_PATH } from '../bridge/agent-path.js';
 import { SAMPLES, startSampleAgents } from '../dev/sample-agents.js';
 import { createJsonApiLedger } from '../ledger/json-api/driver.js';
@@ -100,7 +100,8 @@ async function start(options: DevOptions, cleanup: Cleanup, log: Logger) {
     server: { port, grpcPort },
     ledger: { url: ledgerUrl, network: options.ledgerUrl ? 'sandbox' : 'embedded' },
     adminToken,
-    apiKeys: consumers.map((party, index) => ({ party, key: apiKeys[index] })),
+    apiKeys: consumers.map((party, index) => ({ party, key: apiKeys[index], tier: 'dev' })),
+    tiers: { dev: { perMinute: Number(GENEROUS) } },
     registry: { parties: [registry] },
     gateway: {},
     worker: { owner, progress: { firstSeconds: 0.2, everySeconds: 0 }, shutdownSeconds: 2 },

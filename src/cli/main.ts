@@ -5,6 +5,7 @@ import { packageVersion } from '../util/package.js';
 import { agentsCommand } from './commands/agents.js';
 import { capabilityCommand } from './commands/capability.js';
 import { exposeCommand } from './commands/expose.js';
+import { keysCommand } from './commands/keys.js';
 import { devCommand, serveCommand } from './commands/run.js';
 import { sendCommand } from './commands/send.js';
 import { tasksCommand } from './commands/tasks.js';
@@ -21,6 +22,7 @@ for (const command of [
   agentsCommand,
   sendCommand,
   tasksCommand,
+  keysCommand,
   capabilityCommand,
 ]) {
   program.addCommand(command());

@@ -1,20 +1,21 @@
-/** Runs a configuration: one HTTP server, and the roles behind it. */
+/** Runs a configuration: one server, its door, and each network's roles behind it. */
 import { once, setMaxListeners } from 'node:events';
-import { createServer, type RequestListener } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { Router } from 'express';
 import type { Logger } from 'pino';
 import type { GuardOptions } from '../a2a/outbound/guard.js';
-import { type Access, createAccess } from '../access/access.js';
-import { createListener, type Routes } from '../api/app.js';
-import { operationRoutes } from '../api/operations.js';
-import { openApiHandler } from '../registry/openapi.js';
+import { createListener } from '../api/app.js';
+import { createFront, type Destination } from '../api/front.js';
+import { keyRoutes } from '../api/keys.js';
+import { operationRoutes, type Vitals } from '../api/operations.js';
+import { usageRoutes } from '../api/usage.js';
 import { pause } from '../util/backoff.js';
 import { CantonA2AError, messageOf } from '../util/errors.js';
-import type { Config, Secret } from './config.js';
-import { connectLedger, createCleanup, readCapabilities } from './resources.js';
-import type { RunningRole } from './roles/role.js';
-import { readSecret } from './secrets.js';
+import { type Config, networkConfigs } from './config.js';
+import { openConfiguredDoor } from './door.js';
+import { type Network, startNetwork } from './network.js';
+import { createCleanup, readCapabilities } from './resources.js';
+import { takeStore } from './roles/role.js';
 
 export interface NodeOptions {
   log: Logger;
@@ -22,9 +23,6 @@ export interface NodeOptions {
   resolve?: GuardOptions['resolve'];
 }
 
-export type RunningNode = Awaited<ReturnType<typeof startNode>>;
-
-const MIN_KEY_LENGTH = 16;
 /** Longer than the idle time of common proxies, so that they close first and never reuse a dying connection. */
 const KEEP_ALIVE_MS = 75_000;
 /** For calls that were waiting to get their last answer out. */
@@ -32,11 +30,16 @@ const FAREWELL_MS = 1000;
 
 const invalid = (message: string) => new CantonA2AError('invalid', message);
 
-function assertServable({ registry, gateway, worker, apiKeys, anonymousParty, server }: Config): void {
+function assertServable({ registry, gateway, worker, auditor, ledger }: Config, whole: Config): void {
+  const { apiKeys, anonymousParty, adminToken, oidc, server } = whole;
   const isLoopback = ['127.0.0.1', '::1', 'localhost'].includes(server.host);
-  if (!registry && !gateway && !worker) throw invalid('Nothing would run. Add a registry, gateway or worker section.');
-  if (gateway && apiKeys.length === 0 && !anonymousParty) {
-    throw invalid('A gateway does not start without authentication. Add apiKeys, each with a party and a key.');
+  if (!registry && !gateway && !worker && !auditor) {
+    throw invalid(
+      `Nothing would run on the network ${ledger.network}. Add a registry, gateway, worker or auditor section.`,
+    );
+  }
+  if ((gateway || auditor) && apiKeys.length === 0 && !adminToken && !oidc && !anonymousParty) {
+    throw invalid('This does not start without authentication. Add apiKeys, oidc, or an adminToken to make keys with.');
   }
   if (anonymousParty && !isLoopback) {
     throw invalid('anonymousParty lets anyone act as that party, so it needs server.host to be 127.0.0.1.');
@@ -45,30 +48,39 @@ function assertServable({ registry, gateway, worker, apiKeys, anonymousParty, se
   if (registry && !isLoopback && !server.publicUrl) throw invalid('Cards need an address. Set server.publicUrl.');
 }
 
-function accessOf({ apiKeys, adminToken, anonymousParty }: Config): Access {
-  const seen = new Set<string>();
-  function read(secret: Secret, setting: string): string {
-    const key = readSecret(secret, setting);
-    if (key.length < MIN_KEY_LENGTH || !/^[!-~]+$/.test(key)) {
-      throw invalid(`${setting} must be at least ${MIN_KEY_LENGTH} ASCII characters, with no spaces.`);
-    }
-    if (seen.has(key)) throw invalid(`${setting} is the same as an earlier key. Each must be its own.`);
-    seen.add(key);
-    return key;
-  }
-  return createAccess({
-    apiKeys: apiKeys.map(({ party, key }, index) => ({ party, key: read(key, `apiKeys.${index}.key`) })),
-    adminToken: adminToken && read(adminToken, 'adminToken'),
-    anonymousParty,
+async function listen(server: Server, { host, port }: Config['server']): Promise<string> {
+  await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error) => {
+    throw new CantonA2AError(
+      'conflict',
+      `Cannot listen on ${host}:${port}. Choose another port. (${messageOf(error)})`,
+    );
   });
+  return `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
 }
 
-/** It starts while the ledger is down, and says so on `/readyz`. */
+async function close(server: Server): Promise<void> {
+  const closed = new Promise((done) => server.close(done));
+  const sweep = setInterval(() => server.closeIdleConnections(), 10);
+  const patience = new AbortController();
+  await Promise.race([closed, pause(FAREWELL_MS, patience.signal)]);
+  patience.abort();
+  clearInterval(sweep);
+  server.closeAllConnections();
+}
+
+const vitalsOf = ({ name, roles }: Network): Vitals => ({
+  network: name,
+  feeds: () => roles.flatMap((role) => role.feeds()).map((feed) => feed.status()),
+  outbox: () => roles.reduce((sum, role) => sum + role.backlog(), 0),
+  jobs: () => roles.flatMap((role) => role.jobs?.() ?? []),
+});
+
+/** It starts while a ledger is down, and says so on `/readyz`. */
 export async function startNode(config: Config, { log, resolve }: NodeOptions) {
-  assertServable(config);
-  const [access, capabilities, ledger] = [accessOf(config), readCapabilities(config), connectLedger(config)];
+  const configs = networkConfigs(config);
+  for (const each of configs) assertServable(each, config);
+  const capabilities = readCapabilities(config);
   const cleanup = createCleanup();
-  cleanup.add(() => ledger.close());
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
 
@@ -77,52 +89,64 @@ export async function startNode(config: Config, { log, resolve }: NodeOptions) {
 
   async function stop(): Promise<void> {
     stopping.abort();
-    const closed = new Promise((done) => server.close(done));
-    const sweep = setInterval(() => server.closeIdleConnections(), 10);
-    const patience = new AbortController();
-    await Promise.race([closed, pause(FAREWELL_MS, patience.signal)]);
-    patience.abort();
-    clearInterval(sweep);
-    server.closeAllConnections();
+    await close(server);
     await cleanup.run();
   }
 
   try {
-    const { host, port, publicUrl } = config.server;
-    await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error) => {
-      throw new CantonA2AError(
-        'conflict',
-        `Cannot listen on ${host}:${port}. Choose another port. (${messageOf(error)})`,
-      );
-    });
-    const localUrl = `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
-    const url = publicUrl?.replace(/\/+$/, '') ?? localUrl;
-    const routes: Routes = { hot: [], routers: [] };
-    const given = { config, capabilities, access, ledger, log, routes, cleanup, stopping: stopping.signal, url };
-
-    // Each side's code is loaded only where it runs.
-    const consumer =
-      (config.registry || config.gateway) &&
-      (await (await import('./roles/consumer.js')).startConsumerRoles(given, resolve));
-    const provider =
-      config.worker && (await (await import('./roles/provider.js')).startProviderRole(given, config.worker));
-    const roles = [consumer?.role, provider].filter((role): role is RunningRole => role !== undefined);
-    const feeds = () => roles.flatMap((role) => role.feeds());
-    routes.routers.push(
-      operationRoutes({
-        feeds: () => feeds().map((feed) => feed.status()),
-        outbox: () => roles.reduce((sum, role) => sum + role.backlog(), 0),
-        jobs: () => provider?.jobs?.() ?? [],
-      }),
+    // A worker alone has a store of its own, so that it can share a data folder with a gateway's process.
+    const isWorkerAlone = configs.every(({ registry, gateway, auditor }) => !registry && !gateway && !auditor);
+    const door = await openConfiguredDoor(
+      config,
+      await takeStore({ config, cleanup }, isWorkerAlone ? 'worker-access.db' : 'access.db'),
+      log,
     );
-    if (!config.registry) routes.routers.push(Router().get('/openapi.json', openApiHandler(url)));
-    listener = createListener(routes, log);
+    cleanup.add(door.close);
+    const localUrl = await listen(server, config.server);
+    const url = config.server.publicUrl?.replace(/\/+$/, '') ?? localUrl;
+    const { host, grpcPort: port } = config.server;
+    const hasGrpc = port !== undefined && configs.some(({ gateway }) => gateway);
+    const grpc = hasGrpc ? await (await import('../a2a/server/grpc.js')).listenGrpc({ host, port }) : undefined;
+    if (grpc) cleanup.add(grpc.close);
+    const grpcUrl = config.server.grpcUrl ?? (grpc && `${new URL(url).hostname}:${grpc.port}`);
+
+    const networks: Network[] = [];
+    for (const each of configs) {
+      const { network } = each.ledger;
+      const own =
+        configs.length > 1 ? { url: `${url}/networks/${network}`, log: log.child({ network }) } : { url, log };
+      networks.push(
+        await startNetwork(
+          { ...own, config: each, capabilities, cleanup, stopping: stopping.signal, grpcUrl },
+          resolve,
+        ),
+      );
+    }
+
+    const stores = networks.flatMap(({ consumer }) => consumer?.store ?? []);
+    const common = [keyRoutes(door), usageRoutes(door.journal, stores), operationRoutes(networks.map(vitalsOf))];
+    const destinations = new Map<string, Destination>();
+    for (const { name, routes, consumer } of networks) {
+      routes.routers.push(...common);
+      destinations.set(name, { listener: createListener(routes, log), welcome: (caller) => consumer?.welcome(caller) });
+    }
+    listener = createFront(door, destinations, log);
+    grpc?.serve(
+      door,
+      new Map(networks.flatMap(({ name, consumer }) => (consumer?.grpc ? [[name, consumer.grpc]] : []))),
+      log,
+    );
+
     return {
       url,
       localUrl,
-      grpcUrl: consumer?.grpcUrl,
-      /** Resolves when every role has read all that the ledger held at the time of the call. */
-      caughtUp: async () => void (await Promise.all(feeds().map((feed) => feed.sync()))),
+      grpcUrl,
+      /** Resolves when every role has read all that its ledger held at the time of the call. */
+      async caughtUp(): Promise<void> {
+        await Promise.all(
+          networks.flatMap(({ roles }) => roles.flatMap((role) => role.feeds().map((feed) => feed.sync()))),
+        );
+      },
       stop,
     };
   } catch (error) {

@@ -9,7 +9,7 @@ import { type AgentKey, keyOf } from '../bridge/directory.js';
 import { sha256 } from '../bridge/ids.js';
 import type { Store } from '../store/store.js';
 import { CantonA2AError, messageOf } from '../util/errors.js';
-import { type Catalog, type Change, EVERYONE } from './catalog.js';
+import { audienceOf, type Catalog, type Change, EVERYONE } from './catalog.js';
 import type { Site } from './site.js';
 import { decodeToken, encodeToken } from './token.js';
 
@@ -117,12 +117,12 @@ export async function startChanges({ catalog, store, site, log }: ChangesOptions
   return {
     flush,
     async after(caller, cursor, limit) {
-      const feed = sha256(epoch + (caller?.party ?? '')).slice(0, 16);
+      const feed = sha256(epoch + audienceOf(caller)).slice(0, 16);
       const positions = cursor ? positionsOf(cursor, feed) : [0, 0];
       await flush();
       const agents = new Map<string, AgentKey>();
       let [room, more] = [limit, false];
-      for (const [index, audience] of (caller ? [EVERYONE, caller.party] : [EVERYONE]).entries()) {
+      for (const [index, audience] of (caller ? [EVERYONE, audienceOf(caller)] : [EVERYONE]).entries()) {
         const found = await store.db
           .selectFrom('changes')
           .select(['owner', 'agent_id as agentId', 'seq'])

@@ -11,7 +11,7 @@ import type { JsonObject } from '../util/json.js';
 import { ardRoutes } from './ard/routes.js';
 import { createCards } from './card/cards.js';
 import { createSigner, JWKS_PATH } from './card/signing.js';
-import { createCatalog } from './catalog.js';
+import { createCatalog, type Viewer } from './catalog.js';
 import { startChanges } from './changes.js';
 import { startEvidence } from './evidence/evidence.js';
 import { openApiHandler } from './openapi.js';
@@ -42,7 +42,9 @@ export interface Registry {
   /** Answers a request for a card, and returns false for any other. It throws a refusal, as `router` does. */
   serveCard(request: IncomingMessage, response: ServerResponse): boolean;
   /** The signed card with the party's quota, in its wire form. */
-  extendedCard(party: string, agent: AgentKey): Promise<JsonObject | undefined>;
+  extendedCard(viewer: Viewer, agent: AgentKey): Promise<JsonObject | undefined>;
+  /** Starts serving one more caller, whose party the directory must follow already. */
+  follow(viewer: Viewer): Promise<void>;
   feeds: Map<string, Follower>;
   stop(): Promise<void>;
 }
@@ -76,8 +78,13 @@ export async function startRegistry(options: RegistryOptions): Promise<Registry>
   return {
     router,
     serveCard,
-    async extendedCard(party, agent) {
-      const entry = catalog.find({ party }, agent);
+    async follow(viewer) {
+      catalog.add(viewer);
+      await evidence.follow(viewer.party);
+    },
+    async extendedCard(viewer, agent) {
+      const { party } = viewer;
+      const entry = catalog.find(viewer, agent);
       return entry && cards.extended(entry, { caller: party, quota: await evidence.quota(party, entry) });
     },
     feeds: evidence.feeds,

@@ -16,6 +16,8 @@ export type ErrorCode =
 /** An error whose message is written for the user, and is safe to show. */
 export class CantonA2AError extends Error {
   override readonly name: string = 'CantonA2AError';
+  /** What a program needs of the message, as fields. */
+  declare readonly details?: Record<string, string | number>;
 
   constructor(
     readonly code: ErrorCode,

@@ -49,6 +49,8 @@ function explain(error: ErrorObject, previous: ErrorObject | undefined, subject:
       const known = Object.keys(schema.properties ?? {}).join(', ');
       return `${path} has no field "${excerpt(error.params.additionalProperty)}". Its fields are: ${known}.`;
     }
+    case 'unevaluatedProperties':
+      return `${path} has no field "${excerpt(error.params.unevaluatedProperty)}".`;
     case 'propertyNames':
       return `${path} has the name "${excerpt(error.params.propertyName)}", which must be ${previous?.parentSchema?.title ?? 'another'}.`;
     case 'enum':

@@ -35,20 +35,20 @@ export function sendJson(response: ServerResponse, body: unknown): void {
   response.end(JSON.stringify(body));
 }
 
-/** Fires when `connection` emits `event`, or when the server stops. */
+/** Fires when `connection` emits `event`, or with the reason of the first of `stops` to fire. */
 export function untilGone(
-  connection: EventEmitter & { destroyed?: boolean },
+  connection: EventEmitter & { destroyed?: boolean; cancelled?: boolean },
   event: string,
-  stopping: AbortSignal,
+  ...stops: AbortSignal[]
 ): AbortSignal {
   const gone = new AbortController();
   const leave = () => {
-    stopping.removeEventListener('abort', leave);
-    gone.abort();
+    for (const stop of stops) stop.removeEventListener('abort', leave);
+    gone.abort(stops.find((stop) => stop.aborted)?.reason);
   };
-  stopping.addEventListener('abort', leave);
+  for (const stop of stops) stop.addEventListener('abort', leave);
   connection.once(event, leave);
-  if (stopping.aborted || connection.destroyed) leave();
+  if (stops.some((stop) => stop.aborted) || connection.destroyed || connection.cancelled) leave();
   return gone.signal;
 }
 

@@ -15,7 +15,10 @@ export const STATUSES: Record<ErrorCode | 'internal', { http: number; grpc: numb
 };
 
 /** Any error that was not written for users may hold anything, so it goes to the log alone. */
-export function shownError(err: unknown, log: Logger): { code: ErrorCode | 'internal'; message: string } {
+export function shownError(
+  err: unknown,
+  log: Logger,
+): Pick<CantonA2AError, 'message' | 'details'> & { code: ErrorCode | 'internal' } {
   if (err instanceof CantonA2AError) return err;
   log.error({ err }, 'a request failed');
   return { code: 'internal', message: "Something went wrong here. The operator's log has the cause." };

@@ -90,7 +90,7 @@ describe.skipIf(onCanton)('the bridge', () => {
     });
     await world.reaches(task.id, 'COMPLETED');
     expect(callsOf('pruned request')).toBe(1);
-    expect((await world.admin('worker', 'get', '/metrics')).text).toContain('feeds_with_gaps 1');
+    expect((await world.admin('worker', 'get', '/metrics')).text).toContain('feeds_with_gaps{network="canton"} 1');
   });
 
   it('finds results in a snapshot, where its store and the history are both gone', async () => {

@@ -64,7 +64,9 @@ describe('an agent that', () => {
     const client = await agent.client();
     const tasks = [];
     for (const text of 'abcd') tasks.push(await client.start(text));
-    await eventually(async () => (await world.admin('worker', 'get', '/metrics')).text.includes('jobs_waiting 2'));
+    await eventually(async () =>
+      (await world.admin('worker', 'get', '/metrics')).text.includes('jobs_waiting{network="canton"} 2'),
+    );
     const canceled = await client.cancel(tasks[3].id);
     expect([stateOf(canceled), factsOf(canceled).mayHaveRun]).toEqual(['CANCELED', false]);
     expect(agent.upstream.calls).toHaveLength(2);

@@ -96,7 +96,7 @@ it('asks for a key', async () => {
   expect(reply.headers['www-authenticate']).toBe('Bearer');
   await agent.rpc('SendMessage', params, { key: 'not-a-key' }).expect(401);
   await world.http('post', `${agent.path}/message:send`, null).send(params).expect(401);
-  await world.http('get', '/v1/admin/tasks').expect(401);
+  await world.http('get', '/v1/admin/tasks').expect(403);
   await world.http('get', `${agent.path}/tasks`, null).set('x-api-key', world.a.key).expect(200);
 });
 

@@ -79,7 +79,7 @@ describe('signatures', () => {
       const card = await new DefaultAgentCardResolver().resolve(cardUrl, '');
       await new ClientFactory().createFromAgentCard(card);
       await verifierOf(served)(card);
-      const extended = await served.registry.extendedCard(ALICE, { owner, agentId });
+      const extended = await served.registry.extendedCard({ party: ALICE }, { owner, agentId });
       for (const each of [card, extended]) expectSchema({ $ref: '#/components/schemas/AgentCard' }, each);
       // The SDK's server writes the first form, and its client hands the second to the verifier.
       const sent = JSON.parse(JSON.stringify(AgentCard.toJSON(AgentCard.fromJSON(extended))));

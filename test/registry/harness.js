@@ -4,7 +4,10 @@ import { createServer } from 'node:http';
 import { pino } from 'pino';
 
 const load = (path) => import(new URL(`../../${process.env.VITEST ? 'src' : 'dist'}/${path}.js`, import.meta.url).href);
-const { createAccess } = await load('access/access');
+const { access } = await load('access/access');
+const { openDoor } = await load('access/door');
+const { createPolicy } = await load('access/policy');
+const { createFront } = await load('api/front');
 const { createListener } = await load('api/app');
 const { loadCapabilities } = await load('bridge/capabilities');
 const { startDirectory } = await load('bridge/directory');
@@ -25,14 +28,18 @@ export async function serveRegistry({ ledger, parties, listedAt, store: given, r
   const registry = await startRegistry({
     ...{ directory, store, ledger, log, parties },
     capabilities: loadCapabilities(),
-    access: createAccess({ apiKeys: parties.map((party) => ({ party, key: keyFor(party) })) }),
+    access,
     network: 'testnet',
     publicUrl: url,
     gatewayUrl: url,
     signingKeys: [newSigningKey()],
     ...options,
   });
-  server.on('request', createListener({ hot: [registry.serveCard], routers: [registry.router, ...routers] }, log));
+  const network = options.network ?? 'testnet';
+  const apiKeys = parties.map((party) => ({ party, key: keyFor(party), tier: 'test' }));
+  const door = await openDoor({ policy: createPolicy([network], { test: { perMinute: 1e9 } }), apiKeys, store, log });
+  const listener = createListener({ hot: [registry.serveCard], routers: [registry.router, ...routers] }, log);
+  server.on('request', createFront(door, new Map([[network, { listener, welcome() {} }]]), log));
   const feeds = [...directory.feeds.values(), ...registry.feeds.values()];
   return {
     url,
@@ -44,6 +51,7 @@ export async function serveRegistry({ ledger, parties, listedAt, store: given, r
       server.closeAllConnections();
       await directory.stop();
       await registry.stop();
+      await door.close();
       if (!given) await store.close();
     },
   };

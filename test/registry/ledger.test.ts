@@ -129,7 +129,7 @@ test("a track record and a quota come from what the caller's party sees, and no 
   expect(await detail()).not.toHaveProperty('trackRecord');
 
   const extended = async ({ party }) =>
-    paramsOf(await served.registry.extendedCard(party, { owner: owner.party, agentId: 'busy' }));
+    paramsOf(await served.registry.extendedCard({ party }, { owner: owner.party, agentId: 'busy' }));
   expect(await extended(alice)).toMatchObject({ caller: alice.party, quota: { used: '6', remaining: '94' } });
   expect(await extended(auditor)).not.toHaveProperty('quota');
   clockShift = Date.parse((await extended(alice)).quota.resetsAt) - Date.now();

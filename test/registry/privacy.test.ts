@@ -68,10 +68,16 @@ test('no reply shows the endpoint, another consumer or an auditor, or may be sha
   const served = await registryWith([role('secret', [ALICE, BOB], fields), listing('open')]);
   for (const { text, headers } of await everything(served, ALICE)) {
     for (const hidden of [ENDPOINT, BOB, AUDITOR]) expect(text).not.toContain(hidden);
-    expect(headers).toMatchObject({ 'cache-control': PRIVATE, vary: 'Authorization, X-API-Key' });
+    expect(headers).toMatchObject({
+      'cache-control': PRIVATE,
+      vary: 'Authorization, X-API-Key, X-Canton-As, X-Canton-Network',
+    });
   }
   for (const { headers } of await everything(served)) {
-    expect(headers).toMatchObject({ 'cache-control': REVALIDATED, vary: 'Authorization, X-API-Key' });
+    expect(headers).toMatchObject({
+      'cache-control': REVALIDATED,
+      vary: 'Authorization, X-API-Key, X-Canton-As, X-Canton-Network',
+    });
   }
 });
 
@@ -95,7 +101,7 @@ test('a contract whose owner did not sign it is never published, and cannot repl
   served.ledger.create(role('open', [ALICE], forged), role('secret', [ALICE], forged), listing('secret', forged));
   await served.sync();
   expect(await everything(served, ALICE)).toEqual(before);
-  expect(await served.registry.extendedCard(ALICE, { owner: BANK, agentId: 'secret' })).toBeUndefined();
+  expect(await served.registry.extendedCard({ party: ALICE }, { owner: BANK, agentId: 'secret' })).toBeUndefined();
 });
 
 test('until the ledger is read, an agent is neither missing nor there', async () => {

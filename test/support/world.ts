@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import request from 'supertest';
-import { newSecret } from '../../src/access/access.js';
+import { newSecret } from '../../src/access/credential.js';
 import { agentPath, CARD_PATH } from '../../src/bridge/agent-path.js';
 import { loadConfig } from '../../src/cli/config.js';
 import { asOwner, expose } from '../../src/cli/exposing.js';
@@ -47,7 +47,8 @@ export async function startWorld({
     gateway: {
       ...common('gateway'),
       ledger: { url: near.url, oauth: near.oauth(gatewayUser) },
-      apiKeys: [a, b].map(({ party, key }) => ({ party, key })),
+      apiKeys: [a, b].map(({ party, key }) => ({ party, key, tier: 'test' })),
+      tiers: { test: { perMinute: 1e9 } },
       registry: { parties: [registry.party] },
       gateway: {},
     },

@@ -3,14 +3,13 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { ContentTypeNotSupportedError } from '@a2a-js/sdk/errors';
 import type { A2ARequestHandler } from '@a2a-js/sdk/server';
 import type { Logger } from 'pino';
-import type { Access } from '../../access/access.js';
+import { access } from '../../access/access.js';
 import type { AgentKey } from '../../bridge/directory.js';
 import { drained, keepAlive, readBody, setStatus, untilGone } from '../../util/serve.js';
 import type { Call } from './call.js';
 
 export interface EdgeOptions {
   handler: A2ARequestHandler;
-  access: Access;
   log: Logger;
   stopping: AbortSignal;
   heartbeatMs?: number;
@@ -20,18 +19,19 @@ export function openCall(
   transport: Call['transport'],
   agent: AgentKey,
   response: ServerResponse,
-  { access, stopping, heartbeatMs }: EdgeOptions,
+  { stopping, heartbeatMs }: EdgeOptions,
 ): Call {
   const { headers } = response.req;
+  const caller = access.require(headers);
   let gone: AbortSignal | undefined;
   function signal(): AbortSignal {
     if (!gone) keepAlive(response, heartbeatMs);
-    gone ??= untilGone(response, 'close', stopping);
+    gone ??= untilGone(response, 'close', stopping, caller.ended());
     return gone;
   }
   return {
     transport,
-    consumer: access.require(headers).party,
+    caller,
     agent,
     headers,
     signal,

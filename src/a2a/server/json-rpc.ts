@@ -12,6 +12,8 @@ import { minorVersion, userOf } from './call.js';
 import { toA2aError } from './errors.js';
 import { type EdgeOptions, openCall, readJsonText } from './http-call.js';
 
+/** JSON-RPC's general code for an error that the server defines. */
+const SERVER_ERROR = -32000;
 const ENDPOINT = /^\/agents\/([^/?]+)\/([^/?]+)\/?(?:\?(.*))?$/;
 
 function agentAt(owner: string, agentId: string): AgentKey {
@@ -69,7 +71,7 @@ export function createJsonRpc(options: EdgeOptions) {
       };
       const reply = await (isLegacy ? legacy : current).handle(rpc, context);
       nameExtensions();
-      if (!(Symbol.asyncIterator in reply)) return sendJson(response, withVersionHint(reply, rpc, isLegacy));
+      if (!(Symbol.asyncIterator in reply)) return sendReply(response, withVersionHint(reply, rpc, isLegacy));
       for await (const event of reply) {
         nameExtensions();
         sendEvent(response, event);
@@ -78,15 +80,16 @@ export function createJsonRpc(options: EdgeOptions) {
     } catch (cause) {
       const status = (code: number) => response.headersSent || setStatus(response, code);
       if (cause instanceof CantonA2AError && cause.code === 'too-large') status(413);
-      const fault = toA2aError(cause, { transport: 'jsonrpc', setStatus: status }, log);
-      const error = isLegacy ? LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(fault) : toJsonRpcError(fault);
+      const fault = toA2aError(cause, { transport: 'jsonrpc', headers, setStatus: status }, log);
+      const legacyError = { ...LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(fault), data: fault.metadata };
+      const error = isLegacy ? legacyError : toJsonRpcError(fault);
       const isSyntax = cause instanceof CantonA2AError && cause.cause instanceof SyntaxError;
       const reply = {
         jsonrpc: '2.0',
         id: idIn(text),
         error: isSyntax ? { code: A2A_ERROR_CODE.PARSE_ERROR, message: error.message } : error,
       };
-      if (!response.headersSent) return sendJson(response, reply);
+      if (!response.headersSent) return sendReply(response, reply);
       sendEvent(response, reply);
       response.end();
     }
@@ -107,4 +110,11 @@ function withVersionHint(reply: object, { method }: JsonObject, isLegacy: boolea
     ...reply,
     error: { ...error, message: 'That is no method of A2A 0.3. For 1.0, send the header "A2A-Version: 1.0".' },
   };
+}
+
+/** The SDK calls any error that A2A lacks an internal one, though a refusal is nothing of the kind. */
+function sendReply(response: ServerResponse, reply: object): void {
+  const error = 'error' in reply && isObject(reply.error) ? reply.error : undefined;
+  const isRefusal = error?.code === A2A_ERROR_CODE.INTERNAL_ERROR && ![200, 500].includes(response.statusCode);
+  sendJson(response, isRefusal ? { ...reply, error: { ...error, code: SERVER_ERROR } } : reply);
 }

@@ -53,7 +53,10 @@ function checkWireParts(message: unknown): void {
   }
 }
 
-export function sendRequestOf({ message, configuration, metadata }: SendMessageRequest, call: Call): SendRequest {
+export function sendRequestOf(
+  { message, configuration, metadata }: SendMessageRequest,
+  call: Pick<Call, 'headers' | 'wireMessage'>,
+): SendRequest {
   if (!message) throw invalid('message is missing.');
   checkWireParts(call.wireMessage);
   const key = call.headers['idempotency-key'];

@@ -30,12 +30,15 @@ export function createRest(options: EdgeOptions): Router {
       if (version !== '0.3' && isObject(request.body)) call.wireMessage = request.body.message;
       calls.set(request, call);
     } catch (cause) {
-      const fault = toA2aError(cause, { transport: 'rest' }, options.log, { 'too-large': undefined });
+      const fault = toA2aError(cause, { transport: 'rest', headers: request.headers }, options.log, {
+        'too-large': undefined,
+      });
       setStatus(response, restStatusFor(fault));
-      return sendJson(
-        response,
-        version === '0.3' ? toLegacyHTTPError(fault) : toRestErrorBody(fault, response.statusCode),
-      );
+      if (version === '0.3') return sendJson(response, { ...toLegacyHTTPError(fault), data: fault.metadata });
+      const { error } = toRestErrorBody(fault, response.statusCode);
+      return sendJson(response, {
+        error: { ...error, status: error.status === 'UNKNOWN' ? fault.reason : error.status },
+      });
     }
     routes(request, response, next);
   });

@@ -1,12 +1,10 @@
 /** The options by which an owner sets an agent's terms and audience, and how the result is shown. */
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import type { Holdings } from '../../bridge/owner/plan.js';
 import type { Revision } from '../../bridge/owner/revision.js';
 import { CantonA2AError } from '../../util/errors.js';
-import { repeated, wholeNumber } from '../options.js';
+import { type Money, money, repeated, wholeNumber } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
-
-type Money = { amount: string; currency: string };
 
 export interface TermsOptions {
   consumer?: string[];
@@ -22,12 +20,6 @@ export interface TermsOptions {
   access?: string;
   unlist?: boolean;
   only?: string;
-}
-
-function money(text: string): Money {
-  const [, amount, currency] = /^(\d+(?:\.\d+)?) ?([A-Za-z][A-Za-z0-9]{1,11})$/.exec(text.trim()) ?? [];
-  if (amount && currency && !/^e\d/i.test(currency)) return { amount, currency: currency.toUpperCase() };
-  throw new InvalidArgumentError('Expected an amount and a currency, such as "1250.50 USD".');
 }
 
 export const withTerms = (command: Command): Command =>

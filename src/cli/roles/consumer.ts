@@ -2,19 +2,31 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { createGuard, type GuardOptions } from '../../a2a/outbound/guard.js';
 import { createRequestHandler } from '../../a2a/server/handler.js';
+import type { EdgeOptions } from '../../a2a/server/http-call.js';
 import { createJsonRpc } from '../../a2a/server/json-rpc.js';
 import { createPush } from '../../a2a/server/push.js';
 import { createRest } from '../../a2a/server/rest.js';
 import { taskRoutes } from '../../api/tasks.js';
 import { parseAgentKey } from '../../bridge/agent-path.js';
-import { startDirectory } from '../../bridge/directory.js';
-import { type Gateway, startGateway } from '../../bridge/gateway/gateway.js';
+import { type Directory, startDirectory } from '../../bridge/directory.js';
+import { servedParties, startGateway } from '../../bridge/gateway/gateway.js';
+import type { ChangeHook } from '../../bridge/gateway/tasks.js';
 import { newSigningKey, type Registry, startRegistry } from '../../registry/registry.js';
 import { webPage } from '../../registry/web/page.js';
+import type { Store } from '../../store/store.js';
 import type { Config } from '../config.js';
 import { dataFile } from '../resources.js';
 import { readSecret } from '../secrets.js';
-import { GATEWAY_STORE, type Host, type RunningRole, takeStore } from './role.js';
+import { feeOptionsOf } from './fees.js';
+import { startMandates } from './mandates.js';
+import { GATEWAY_STORE, type Host, takeStore } from './role.js';
+import { createWelcome } from './welcome.js';
+
+interface Shared {
+  parties: string[];
+  directory: Directory;
+  store: Store;
+}
 
 async function signingKeysOf({ registry, dataDir }: Config): Promise<string[]> {
   if (registry?.signingKeys) return registry.signingKeys.map((key) => readSecret(key, 'registry.signingKeys'));
@@ -23,13 +35,73 @@ async function signingKeysOf({ registry, dataDir }: Config): Promise<string[]> {
   return [readSecret({ file }, 'The signing key')];
 }
 
+async function runRegistry(host: Host, settings: NonNullable<Config['registry']>, shared: Shared): Promise<Registry> {
+  const { config, capabilities, access, ledger, log, routes, cleanup, url, grpcUrl } = host;
+  const { gatewayUrl = url, strictCards, rootAgent = '' } = settings;
+  const registry = await startRegistry({
+    ...{ ...shared, capabilities, access, ledger, log },
+    ...{ network: config.ledger.network, publicUrl: url, gatewayUrl, grpcUrl, strictCards },
+    rootAgent: parseAgentKey(rootAgent),
+    signingKeys: await signingKeysOf(config),
+  });
+  cleanup.add(registry.stop);
+  routes.hot.push(registry.serveCard);
+  const page = webPage({ gateway: Boolean(config.gateway), anonymous: Boolean(config.anonymousParty) });
+  routes.routers.push(registry.router, page);
+  return registry;
+}
+
+async function runGateway(
+  host: Host,
+  settings: NonNullable<Config['gateway']>,
+  shared: Shared,
+  { registry, resolve }: { registry?: Registry; resolve?: GuardOptions['resolve'] },
+) {
+  const { capabilities, access, ledger, log, routes, cleanup, stopping } = host;
+  const { allowWebhooks, reusedMessageIds, heartbeatSeconds } = settings;
+  const guard = createGuard({ allow: allowWebhooks, resolve });
+  const push = createPush({ store: shared.store, guard, log });
+  cleanup.add(() => Promise.all([push.stop(), guard.close()]));
+  const mandates = await startMandates(host);
+  const onChange: ChangeHook = async (tx, change) => {
+    await mandates.onChange(tx, change);
+    await push.onChange(tx, change);
+  };
+  const gateway = await startGateway({
+    ...shared,
+    capabilities,
+    ledger,
+    log,
+    reusedMessageIds,
+    onChange,
+    ...feeOptionsOf(host),
+  });
+  cleanup.add(gateway.stop);
+  await push.resume();
+
+  const handler = createRequestHandler({
+    gateway,
+    guard,
+    log,
+    prepare: mandates.prepare,
+    extendedCard: registry?.extendedCard,
+  });
+  const edge: EdgeOptions = { handler, log, stopping, heartbeatMs: heartbeatSeconds * 1000 };
+  routes.hot.unshift(createJsonRpc(edge));
+  routes.routers.unshift(createRest(edge), taskRoutes({ gateway, access, stopping }), mandates.routes(gateway));
+  return { gateway, edge };
+}
+
+/** The parties that the configuration says will call on this network. */
+function configuredParties({ apiKeys, anonymousParty }: Config): string[] {
+  const parties = apiKeys.flatMap(({ party, networks = [] }) => (networks.length > 1 ? [] : party));
+  return [...new Set([...parties, ...(anonymousParty ? [anonymousParty] : [])])];
+}
+
 export async function startConsumerRoles(host: Host, resolve?: GuardOptions['resolve']) {
-  const { config, capabilities, access, ledger, log, routes, cleanup, stopping, url } = host;
+  const { config, ledger, log, cleanup } = host;
   const store = await takeStore(host, GATEWAY_STORE);
-  const parties = [
-    ...config.apiKeys.map(({ party }) => party),
-    ...(config.anonymousParty ? [config.anonymousParty] : []),
-  ];
+  const parties = configuredParties(config);
   const directory = await startDirectory({
     parties: [...parties, ...(config.registry?.parties ?? [])],
     ledger,
@@ -37,52 +109,15 @@ export async function startConsumerRoles(host: Host, resolve?: GuardOptions['res
     log,
   });
   cleanup.add(() => directory.stop());
-  const shared = { parties, directory, capabilities, ledger, store, log };
-  const rootAgent = parseAgentKey(config.registry?.rootAgent ?? '');
+  const shared = { parties, directory, store };
+  const registry = config.registry && (await runRegistry(host, config.registry, shared));
+  const { gateway, edge } =
+    (config.gateway && (await runGateway(host, config.gateway, shared, { registry, resolve }))) ?? {};
 
-  const { host: address, grpcPort: port } = config.server;
-  const grpc =
-    config.gateway && port !== undefined
-      ? await (await import('../../a2a/server/grpc.js')).listenGrpc({ host: address, port, rootAgent })
-      : undefined;
-  if (grpc) cleanup.add(grpc.close);
-  const grpcUrl = config.server.grpcUrl ?? (grpc && `${new URL(url).hostname}:${grpc.port}`);
-
-  let registry: Registry | undefined;
-  if (config.registry) {
-    const site = {
-      network: config.ledger.network,
-      publicUrl: url,
-      gatewayUrl: config.registry.gatewayUrl ?? url,
-      grpcUrl,
-      strictCards: config.registry.strictCards,
-    };
-    registry = await startRegistry({ ...shared, ...site, access, rootAgent, signingKeys: await signingKeysOf(config) });
-    cleanup.add(registry.stop);
-    routes.hot.push(registry.serveCard);
-    const page = webPage({ gateway: Boolean(config.gateway), anonymous: Boolean(config.anonymousParty) });
-    routes.routers.push(registry.router, page);
-  }
-
-  let gateway: Gateway | undefined;
-  if (config.gateway) {
-    const { allowWebhooks, reusedMessageIds, heartbeatSeconds } = config.gateway;
-    const guard = createGuard({ allow: allowWebhooks, resolve });
-    const push = createPush({ store, guard, log });
-    cleanup.add(() => Promise.all([push.stop(), guard.close()]));
-    gateway = await startGateway({ ...shared, reusedMessageIds, onChange: push.onChange });
-    cleanup.add(gateway.stop);
-    await push.resume();
-    const handler = createRequestHandler({ gateway, guard, log, extendedCard: registry?.extendedCard });
-    const edge = { handler, access, log, stopping, heartbeatMs: heartbeatSeconds * 1000 };
-    routes.hot.unshift(createJsonRpc(edge));
-    routes.routers.unshift(createRest(edge), taskRoutes({ gateway, access, stopping }));
-    grpc?.serve(edge);
-  }
-
-  const role: RunningRole = {
-    feeds: () => [directory, registry, gateway].flatMap((part) => [...(part?.feeds.values() ?? [])]),
-    backlog: () => gateway?.backlog() ?? 0,
-  };
-  return { role, grpcUrl };
+  // Readiness goes by the configured parties. One that a key names later may never be ours to read.
+  const feeds = [directory, registry, gateway].flatMap((part) => [...(part?.feeds.values() ?? [])]);
+  const { welcome, follow } = createWelcome({ directory, registry, gateway });
+  for (const party of await servedParties(store)) await follow({ party });
+  const grpc = edge && { ...edge, welcome, rootAgent: parseAgentKey(config.registry?.rootAgent ?? '') };
+  return { feeds: () => feeds, backlog: () => gateway?.backlog() ?? 0, store, welcome, grpc };
 }

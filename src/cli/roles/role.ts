@@ -20,7 +20,9 @@ export interface Host {
   cleanup: Cleanup;
   /** Fires when the server begins to stop. */
   stopping: AbortSignal;
+  /** Where callers reach this network's routes. */
   url: string;
+  grpcUrl?: string;
 }
 
 export interface RunningRole {
@@ -32,7 +34,7 @@ export interface RunningRole {
 export const WORKER_STORE = 'worker.db';
 export const GATEWAY_STORE = 'gateway.db';
 
-export async function takeStore({ config, cleanup }: Host, name: string): Promise<Store> {
+export async function takeStore({ config, cleanup }: Pick<Host, 'config' | 'cleanup'>, name: string): Promise<Store> {
   const file = dataFile(config.dataDir, name);
   cleanup.add(lockStore(file));
   const store = await openStore(file);

@@ -13,6 +13,7 @@ import { createUsage, type Usage, usageOf } from './usage.js';
 export interface Evidence {
   trackRecord(party: string, entry: Entry): Promise<TrackRecord | undefined>;
   quota(party: string, entry: Entry): Promise<Usage | undefined>;
+  follow(party: string): Promise<void>;
   feeds: Map<string, Follower>;
 }
 
@@ -46,14 +47,17 @@ function projectionFor(party: string): Projection {
 
 export async function startEvidence({ parties, ledger, store, log, now }: EvidenceOptions): Promise<Evidence> {
   const feeds = new Map<string, Follower>();
-  for (const party of parties) {
+  async function follow(party: string): Promise<void> {
+    if (feeds.has(party)) return;
     const query = { ...serviceQuery(party), templates: [Types.dispute, Types.quota] };
     const projection = projectionFor(party);
     feeds.set(party, await startFollower({ feed: `evidence/${party}`, query, projection, ledger, store, log }));
   }
+  for (const party of parties) await follow(party);
 
   return {
     feeds,
+    follow,
     quota: async (party, entry) => (entry.kind === 'role' ? usageOf(store.db, party, entry, now()) : undefined),
 
     async trackRecord(party, entry) {

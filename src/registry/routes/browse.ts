@@ -2,10 +2,10 @@ import { Router } from 'express';
 import { LRUCache } from 'lru-cache';
 import type { Access } from '../../access/access.js';
 import type { Capabilities } from '../../bridge/capabilities.js';
-import type { Entry } from '../../bridge/directory.js';
+import { type Entry, keyOf } from '../../bridge/directory.js';
 import { canonicalJson } from '../../util/json.js';
 import { agentOf, provenanceOf } from '../agent.js';
-import type { Catalog } from '../catalog.js';
+import { audienceOf, type Catalog } from '../catalog.js';
 import type { Changes } from '../changes.js';
 import type { Evidence } from '../evidence/evidence.js';
 import { queryReader } from '../openapi.js';
@@ -50,7 +50,7 @@ export function browseRoutes({ catalog, changes, evidence, access, capabilities,
     .get('/v1/facets', (request, response) => {
       const caller = callerOf(access, request, response);
       const { limit, ...query } = readCount(request);
-      const key = canonicalJson([caller?.party, limit, query]);
+      const key = canonicalJson([audienceOf(caller), limit, query]);
       if (!counts.has(key)) {
         const items = findAll(catalog.view(caller), searchOf(query));
         const facets = FACETS.map((facet) => [facet, countValues(items, (item) => item.facets[facet]).slice(0, limit)]);
@@ -63,12 +63,13 @@ export function browseRoutes({ catalog, changes, evidence, access, capabilities,
       const caller = callerOf(access, request, response);
       const entry = catalog.require(caller, request.params);
       const agent = agentOf(entry, capabilities);
+      const party = caller?.scopes.agents?.includes(keyOf(entry)) === false ? undefined : caller?.party;
       response.json({
         ...summary(entry, agent),
         ...agent,
         provenance: provenanceOf(entry, site.network),
-        quota: caller && (await evidence.quota(caller.party, entry)),
-        trackRecord: caller && (await evidence.trackRecord(caller.party, entry)),
+        quota: party && (await evidence.quota(party, entry)),
+        trackRecord: party && (await evidence.trackRecord(party, entry)),
       });
     })
 

@@ -3,7 +3,7 @@ import { unescape as unescapePath } from 'node:querystring';
 import type { Access } from '../../access/access.js';
 import { type AgentKey, type Entry, keyOf } from '../../bridge/directory.js';
 import type { Cards } from '../card/cards.js';
-import { type Catalog, EVERYONE } from '../catalog.js';
+import { audienceOf, type Catalog, EVERYONE } from '../catalog.js';
 import { callerOf } from './caller.js';
 
 interface CardRouteOptions {
@@ -64,7 +64,7 @@ export function createCardRoute({ catalog, cards, access, rootAgent, now }: Card
     const { body, etag } = cards.signed(entry);
     response.setHeader('etag', etag);
     response.setHeader('last-modified', lastModified(entry));
-    if (isFresh(request, caller?.party ?? EVERYONE, entry, etag)) response.writeHead(304).end();
+    if (isFresh(request, audienceOf(caller), entry, etag)) response.writeHead(304).end();
     else response.writeHead(200, { 'content-type': 'application/json', 'content-length': body.length }).end(body);
     return true;
   };
