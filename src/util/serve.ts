@@ -24,7 +24,9 @@ export const readBody = (request: IncomingMessage & { body?: unknown }, response
     }),
   );
 
+/** It is too late for a stream that has begun, whose error is an event. */
 export function setStatus(response: ServerResponse, status: number): void {
+  if (response.headersSent) return;
   response.statusCode = status;
   if (status === 401) response.setHeader('www-authenticate', 'Bearer');
   if (status === 503) response.setHeader('retry-after', '1');

@@ -78,7 +78,7 @@ export function createJsonRpc(options: EdgeOptions) {
       }
       response.end();
     } catch (cause) {
-      const status = (code: number) => response.headersSent || setStatus(response, code);
+      const status = (code: number) => setStatus(response, code);
       if (cause instanceof CantonA2AError && cause.code === 'too-large') status(413);
       const fault = toA2aError(cause, { transport: 'jsonrpc', headers, setStatus: status }, log);
       const legacyError = { ...LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(fault), data: fault.metadata };
