@@ -1,5 +1,21 @@
+import { table } from './schema.js';
 import type { Db } from './tables.js';
 
-export type MandateTables = Record<never, never>;
+export interface MandateTables {
+  /** What a mandate, or a key in one day, has used. `units` is a whole number that may not fit in 64 bits. */
+  spending: { account: string; uses: number; units: string };
+  /** One row: when the counting began, in seconds. */
+  spending_start: { since: number };
+  /** What each open task has taken from those accounts. */
+  reservations: { task_id: string; data: string };
+}
 
-export async function createMandateTables(_db: Db): Promise<void> {}
+export async function createMandateTables(db: Db): Promise<void> {
+  await table(db, 'spending', ['account'], { account: 'text', uses: 'bigint', units: 'text' });
+  await table(db, 'spending_start', ['since'], { since: 'bigint' });
+  await table(db, 'reservations', ['task_id'], { task_id: 'text', data: 'text' });
+  await db
+    .insertInto('spending_start')
+    .values({ since: Math.floor(Date.now() / 1000) })
+    .execute();
+}

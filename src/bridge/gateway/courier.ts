@@ -9,6 +9,7 @@ import type { Follower } from '../follower.js';
 import { type Ticket, Types } from '../model.js';
 import type { Courier, Draft, Lane } from '../outbox.js';
 import { render } from '../template.js';
+import { toDecimal } from '../values.js';
 import type { GatewayTask, TaskIdentity } from './task.js';
 import type { Tasks } from './tasks.js';
 
@@ -62,6 +63,12 @@ function followUp(task: GatewayTask, intent: Exclude<Intent, RequestIntent>): Co
   }
 }
 
+function feeHasChanged({ agreedFee: agreed }: GatewayTask, { terms }: Role): boolean {
+  if (!agreed) return false;
+  const amount = toDecimal(terms.feePerRequest);
+  return amount !== agreed.amount || (amount !== '0.0' && terms.feeCurrency !== agreed.currency);
+}
+
 export function createCourier({ tasks, directory, capabilities, feeds }: CourierOptions): Courier<Intent> {
   async function quotaOf({ db }: Tx, consumer: string, role: Role): Promise<string | undefined> {
     const grant = role.grants?.find((each) => each.consumer === consumer);
@@ -86,6 +93,9 @@ export function createCourier({ tasks, directory, capabilities, feeds }: Courier
       if (!role)
         return new LedgerError('stale', 'observers: the agent was retired, or this party may no longer call it');
       if (!capability) return new LedgerError('rejected', `The manifest of "${task.capability}" was removed.`);
+      if (feeHasChanged(task, role)) {
+        return new LedgerError('rejected', 'feePerRequest: the fee has changed since this request was approved');
+      }
       const { choice, argument, batchTag } = capability.manifest.request;
       const onRole = { kind: 'exercise', template: role.template, contractId: role.contractId } as const;
       const value = capability.input.encode(input);

@@ -78,6 +78,8 @@ export interface GatewayTask extends TaskIdentity {
   record?: { id: string; updateId?: string; outcome: Outcome; metrics: Metrics; attested: boolean };
   dispute?: { id: string; by: string; reason: string };
   fee?: { amount: string; currency: string };
+  /** The fee that a mandate or a spending policy allowed. The request is not sent at another. */
+  agreedFee?: { amount: string; currency: string };
   mayHaveRun?: boolean;
   skill?: string;
   /** The key or token that began it. Absent on a task that was found on the ledger. */

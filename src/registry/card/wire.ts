@@ -1,5 +1,6 @@
 /** One card for both protocol versions: each version's clients skip the other's fields. */
 import { type Entry, keyOf } from '../../bridge/directory.js';
+import { MANDATE_META } from '../../bridge/model.js';
 import { EXTENSION_URI } from '../../bridge/protocol.js';
 import type { JsonObject } from '../../util/json.js';
 import { type Agent, type AgentSkill, accessOf, provenanceOf } from '../agent.js';
@@ -8,6 +9,12 @@ import { interfaceUrlOf, type Site } from '../site.js';
 const HTTP_BINDINGS = ['JSONRPC', 'HTTP+JSON'];
 const BEARER = { scheme: 'bearer', description: 'An API key of this gateway.' };
 const API_KEY = { name: 'X-API-Key', description: 'The same key, in a header of its own.' };
+const AP2 = {
+  uri: 'https://github.com/google-agentic-commerce/ap2/v1',
+  description:
+    'Each message needs an AP2 v0.2 checkout mandate and payment mandate. POST /v1/checkouts gives their content.',
+  required: true,
+};
 
 const cardSkill = ({ id, name, description, tags, examples, inputModes, outputModes }: AgentSkill) => ({
   id,
@@ -50,13 +57,14 @@ export function wireCard(entry: Entry, agent: Agent, site: Site, extra?: JsonObj
     description: 'Tasks run as requests on a Canton ledger, under these terms. Fees are recorded as owed, not paid.',
     params: { ...paramsOf(entry, agent, site), ...extra },
   };
+  const extensions = entry.offer?.meta[MANDATE_META] ? [extension, AP2] : [extension];
   const legacy = (fields: JsonObject) => (site.strictCards ? {} : fields);
   const card = {
     name: agent.name,
     description: agent.description,
     version: agent.version,
     supportedInterfaces: [...over('1.0'), ...(site.grpcUrl ? [grpc] : []), ...over('0.3')],
-    capabilities: { streaming: true, pushNotifications: true, extendedAgentCard: true, extensions: [extension] },
+    capabilities: { streaming: true, pushNotifications: true, extendedAgentCard: true, extensions },
     securitySchemes: {
       bearer: { httpAuthSecurityScheme: BEARER, ...legacy({ type: 'http', ...BEARER }) },
       apiKey: {
