@@ -1,16 +1,71 @@
 /** Puts the mandate and spending checks in front of one network's gateway. */
-import type { Caller } from '../../access/scopes.js';
-import type { AgentKey } from '../../bridge/directory.js';
-import type { SendRequest } from '../../bridge/gateway/intake.js';
-import type { ChangeHook } from '../../bridge/gateway/tasks.js';
-import type { Store } from '../../store/store.js';
+import { createPublicKey, type KeyObject } from 'node:crypto';
+import { existsSync, writeFileSync } from 'node:fs';
+import type { PricingOptions } from '../../access/mandates/command.js';
+import { createControls } from '../../access/mandates/controls.js';
+import { checkoutRoutes } from '../../api/checkouts.js';
+import type { Gateway } from '../../bridge/gateway/gateway.js';
+import { createSigner, newSigningKey } from '../../registry/card/signing.js';
+import { CantonA2AError } from '../../util/errors.js';
+import { schemaCheck } from '../../util/schemas.js';
+import type { Secret } from '../config.js';
+import { dataFile } from '../resources.js';
+import { readSecret } from '../secrets.js';
 import type { Host } from './role.js';
 
-export interface Mandates {
-  prepare(caller: Caller, agent: AgentKey, request: SendRequest): Promise<SendRequest>;
-  onChange: ChangeHook;
+interface Settings extends PricingOptions {
+  issuers?: { key: Secret; parties: string[]; credentials?: string[] }[];
+  merchants?: { key: Secret; owner: string }[];
+  signingKeys?: Secret[];
+  audience?: string;
+  checkoutSeconds?: number;
+  currencies?: Record<string, number>;
 }
 
-export async function startMandates(_host: Host, _store: Store): Promise<Mandates> {
-  return { prepare: async (_caller, _agent, request) => request, onChange: async () => {} };
+const SETTING = 'gateway.mandates';
+const checkSettings = schemaCheck<Settings>('mandates.schema.json', 'settings');
+
+function publicKeyOf(secret: Secret, setting: string): KeyObject {
+  const text = readSecret(secret, setting).trim();
+  try {
+    const key = createPublicKey(text.startsWith('{') ? { key: JSON.parse(text), format: 'jwk' } : text);
+    if (/^(P-256|P-384|Ed25519)$/.test(key.export({ format: 'jwk' }).crv ?? '')) return key;
+  } catch {
+    // OpenSSL's own message says less than the one below.
+  }
+  throw new CantonA2AError('invalid', `${setting} must be a P-256, P-384 or Ed25519 public key, as PEM or as a JWK.`);
+}
+
+const withKeys = <T extends { key: Secret }>(entries: T[] = [], name: string) =>
+  entries.map((entry, index) => ({ ...entry, key: publicKeyOf(entry.key, `${SETTING}.${name}.${index}.key`) }));
+
+function ownKey(dataDir: string): Secret {
+  const file = dataFile(dataDir, 'mandate-key.pem');
+  if (!existsSync(file)) writeFileSync(file, newSigningKey(), { mode: 0o600, flush: true });
+  return { file };
+}
+
+export async function startMandates({ config, access, url }: Host) {
+  const given = config.gateway?.mandates;
+  const settings = given ? checkSettings(given, SETTING) : {};
+  const { signingKeys = [ownKey(config.dataDir)], audience = url, checkoutSeconds = 900 } = settings;
+  const pems = signingKeys.map((key) => readSecret(key, `${SETTING}.signingKeys`));
+  const signer = await createSigner({ pems, publicUrl: `${url}/v1/mandates` });
+  const controls = createControls({
+    ...settings,
+    audience,
+    checkoutSeconds,
+    issuers: withKeys(settings.issuers, 'issuers'),
+    merchants: [...pems.map((pem) => ({ key: createPublicKey(pem) })), ...withKeys(settings.merchants, 'merchants')],
+    sign(claims) {
+      const payload = JSON.stringify(claims);
+      const jws = signer.sign(payload);
+      return `${jws.protected}.${Buffer.from(payload).toString('base64url')}.${jws.signature}`;
+    },
+  });
+  return {
+    prepare: controls.prepare,
+    onChange: controls.onChange,
+    routes: (gateway: Gateway) => checkoutRoutes({ gateway, controls, access, jwks: signer.jwks }),
+  };
 }
