@@ -4,6 +4,7 @@
  */
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Types } from '../src/bridge/model.js';
 import { factsOf } from '../test/support/client.js';
 import { onCanton } from '../test/support/ledger.js';
@@ -13,11 +14,15 @@ import { callersOf, median, rate, startEchoAgent } from './tasks/load.mjs';
 const IN_FLIGHT = 256;
 const PLAIN_WIDTHS = [16, 48, 96];
 const ROUNDS = 3;
+const RETRY_MS = 50;
 
 assert.ok(onCanton, 'Set CANTON_URL, CANTON_CONSUMER_URL and CANTON_AUTH_SECRET.');
 const echo = await startEchoAgent();
 const configure = ({ worker }) => Object.assign(worker.worker, { progress: {} });
 const world = await startWorld({ processes: true, configure });
+process.on('exit', () => {
+  for (const node of Object.values(world.nodes)) node.stop();
+});
 const { consumer: near, provider: far } = world.ledgers;
 const agent = await world.expose('echo', echo.url);
 const caller = callersOf({ url: world.nodes.gateway.url, path: agent.path, key: world.a.key })['JSON-RPC'];
@@ -50,8 +55,9 @@ async function exercise(node, user, party, command) {
   const reply = await (
     await fetch(`${node.url}/v2/commands/submit-and-wait-for-transaction`, { method: 'POST', headers, body })
   ).json();
-  // The agent's participant may be a moment behind the consumer's.
-  if (reply.code === 'CONTRACT_NOT_FOUND') return exercise(node, user, party, command);
+  // The agent's participant may be a moment behind the consumer's, and either may be overloaded.
+  if (/^CONTRACT_NOT_FOUND|BACKPRESSURE/.test(reply.code))
+    return sleep(RETRY_MS).then(() => exercise(node, user, party, command));
   assert.ok(reply.transaction, JSON.stringify(reply));
   const made = reply.transaction.events.flatMap(({ CreatedEvent }) => CreatedEvent ?? []);
   return Object.fromEntries(made.map(({ templateId, contractId }) => [templateId.split(':').at(-1), contractId]));
