@@ -2,9 +2,10 @@ import { randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
 import { LedgerError } from '../ledger/errors.js';
 import type { Command, Ledger, Submission } from '../ledger/ledger.js';
-import { submitUntilDecided } from '../ledger/submit.js';
+import { submitUntilDecided, type Verdict } from '../ledger/submit.js';
 import type { Store, Tx } from '../store/store.js';
 import { backoffMs, pause } from '../util/backoff.js';
+import type { JsonObject } from '../util/json.js';
 import type { Follower } from './follower.js';
 
 const MAX_BATCH_ITEMS = 200;
@@ -22,19 +23,34 @@ export interface Item<Intent> {
   intent: Intent;
 }
 
-export interface Draft<Intent> {
+/** A command that could not be made from the store alone. */
+export interface Prepared {
+  command: Command;
+  disclosed: JsonObject[];
+}
+
+export interface Preparing {
+  /** Resolves when the batch has committed or failed. */
+  decided: Promise<void>;
+  signal: AbortSignal;
+}
+
+export interface Draft<Intent, Errand = never> {
   /**
    * `moot`: the ledger shows it done, or pointless. `later`: it does not go with what the draft holds.
    * A `stale` error says that something it needs is not in the store.
    */
   add(item: Item<Intent>): Promise<'added' | 'moot' | 'later' | LedgerError>;
-  finish(): { commands: Command[]; commandIdSuffix?: string };
+  /** Each errand becomes one more command, through `prepare`. */
+  finish(): { commands: Command[]; errands?: Errand[]; commandIdSuffix?: string };
 }
 
 /** What the gateway or the worker tells the outbox. Intents hold no contract ids: those are found at the last moment. */
-export interface Courier<Intent> {
+export interface Courier<Intent, Errand = never> {
   feed(party: string): Pick<Follower, 'ready' | 'reached' | 'sync'> | undefined;
-  draft(tx: Tx, party: string): Draft<Intent>;
+  draft(tx: Tx, party: string): Draft<Intent, Errand>;
+  /** Runs outside any write, since it calls others. A `rejected` error counts as the ledger's refusal of the batch. */
+  prepare?(errand: Errand, preparing: Preparing): Promise<Prepared>;
   /** The ledger will not take this item. Returns an intent to put in its place, if any. */
   refused(tx: Tx, item: Item<Intent>, error: LedgerError): Promise<Intent | undefined>;
 }
@@ -50,8 +66,8 @@ export interface Outbox<Intent> {
   stop(): Promise<void>;
 }
 
-interface OutboxOptions<Intent> {
-  courier: Courier<Intent>;
+interface OutboxOptions<Intent, Errand> {
+  courier: Courier<Intent, Errand>;
   ledger: Ledger;
   store: Store;
   log: Logger;
@@ -59,11 +75,18 @@ interface OutboxOptions<Intent> {
 
 type Row<Intent> = Item<Intent> & { seq: number };
 
+/** One that still has errands has never been sent. */
+type Batch<Errand> = Submission & { errands?: Errand[] };
+
 /** The items that a lane sends next, or the one that it cannot send. */
-type Next<Intent> = { rows: Row<Intent>[] } & ({ submission: Submission; resumed: boolean } | { error: LedgerError });
+type Next<Intent, Errand> = { rows: Row<Intent>[] } & (
+  | { submission: Batch<Errand>; resumed: boolean }
+  | { error: LedgerError }
+);
 
 /** Durable, batched writes to the ledger: each lane has one submission in flight, and what waits goes together. */
-export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOptions<Intent>): Outbox<Intent> {
+export function createOutbox<Intent, Errand>(options: OutboxOptions<Intent, Errand>): Outbox<Intent> {
+  const { courier, ledger, store, log } = options;
   const stopping = new AbortController();
   const { signal } = stopping;
   const depths = new Map<string, number>();
@@ -104,7 +127,7 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
     }
   }
 
-  async function next(tx: Tx, lane: Lane, limit: number): Promise<Next<Intent> | undefined> {
+  async function next(tx: Tx, lane: Lane, limit: number): Promise<Next<Intent, Errand> | undefined> {
     const rows: Row<Intent>[] = [];
     const stored = await tx.db.selectFrom('batches').select('data').where('lane', '=', lane.id).executeTakeFirst();
     if (stored) {
@@ -128,8 +151,9 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
     }
     if (rows.length === 0) return undefined;
 
-    const { commands, commandIdSuffix = '' } = draft.finish();
-    const submission = { commandId: randomBytes(12).toString('hex') + commandIdSuffix, actAs: lane.party, commands };
+    const { commands, errands, commandIdSuffix = '' } = draft.finish();
+    const commandId = randomBytes(12).toString('hex') + commandIdSuffix;
+    const submission = { commandId, actAs: lane.party, commands, errands: errands?.length ? errands : undefined };
     await tx.db
       .insertInto('batches')
       .values({ lane: lane.id, data: JSON.stringify(submission) })
@@ -145,12 +169,39 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
     await tx.db.deleteFrom('batches').where('lane', '=', lane.id).execute();
   }
 
+  /** The finished batch replaces the stored one before it is sent, so that a restart repeats the same commands. */
+  async function runErrands(lane: Lane, { errands = [], ...batch }: Batch<Errand>, decided: Promise<void>) {
+    const { prepare } = courier;
+    if (!prepare) throw new LedgerError('rejected', 'The write needs settings that have been removed.');
+    const prepared = await Promise.all(errands.map((errand) => prepare(errand, { decided, signal })));
+    const disclosed = new Map(prepared.flatMap((each) => each.disclosed).map((each) => [each.contractId, each]));
+    const commands = [...batch.commands, ...prepared.map(({ command }) => command)];
+    const submission = { ...batch, commands, disclosed: [...disclosed.values()] };
+    const data = JSON.stringify(submission);
+    await store.write(({ db }) => db.updateTable('batches').set({ data }).where('lane', '=', lane.id).execute());
+    return submission;
+  }
+
+  async function decide(lane: Lane, batch: Next<Intent, Errand>): Promise<Verdict> {
+    if ('error' in batch) return { committed: false, error: batch.error, inDoubt: false };
+    const { submission, resumed } = batch;
+    if (!submission.errands) return submitUntilDecided(submission, { ledger, log, signal, resumed });
+    let end = () => {};
+    const decided = new Promise<void>((resolve) => (end = resolve));
+    return runErrands(lane, submission, decided)
+      .then(
+        (finished) => submitUntilDecided(finished, { ledger, log, signal }),
+        (error): Verdict => {
+          if (!(error instanceof LedgerError) || error.kind === 'transient') throw error;
+          return { committed: false, error, inDoubt: false };
+        },
+      )
+      .finally(end);
+  }
+
   /** Resolves once the store shows what became of the batch, with the error if it did not commit. */
-  async function send(batch: Next<Intent>, feed: Pick<Follower, 'reached' | 'sync'>) {
-    const verdict =
-      'error' in batch
-        ? { committed: false as const, error: batch.error, inDoubt: false }
-        : await submitUntilDecided(batch.submission, { ledger, log, signal, resumed: batch.resumed });
+  async function send(lane: Lane, batch: Next<Intent, Errand>, feed: Pick<Follower, 'reached' | 'sync'>) {
+    const verdict = await decide(lane, batch);
     if (verdict.committed) await (verdict.offset === undefined ? feed.sync() : feed.reached(verdict.offset));
     else if (verdict.inDoubt || verdict.error.kind === 'stale') await feed.sync();
     signal.throwIfAborted();
@@ -169,7 +220,7 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
       const batch = await store.write((tx) => next(tx, lane, limit));
       if (!batch) continue;
 
-      const rejection = await send(batch, feed);
+      const rejection = await send(lane, batch, feed);
       if (!rejection) {
         await store.write((tx) => settle(tx, lane, batch.rows));
         [limit, replacements] = [Math.min(limit * 2, MAX_BATCH_ITEMS), 0];
@@ -179,7 +230,9 @@ export function createOutbox<Intent>({ courier, ledger, store, log }: OutboxOpti
       // The store may have learnt of new contract ids, or of an earlier attempt's commit. Only the same commands,
       // rejected again, show that the fault lies in an item.
       const { error, inDoubt } = rejection;
-      const attempt = JSON.stringify('error' in batch ? batch.rows : batch.submission.commands);
+      const attempt = JSON.stringify(
+        'error' in batch ? batch.rows : [batch.submission.commands, batch.submission.errands],
+      );
       const faulty = attempt === lastRejected || (error.kind !== 'stale' && !inDoubt);
       const culprit = faulty && batch.rows.length === 1 ? batch.rows[0] : undefined;
       lastRejected = attempt;

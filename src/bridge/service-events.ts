@@ -19,7 +19,12 @@ interface Created<View> {
 }
 
 export type RequestEvent = { kind: 'request' } & Created<RequestView>;
-export type RecordEvent = { kind: 'record'; failure?: Failure } & Created<RecordView>;
+export type RecordEvent = {
+  kind: 'record';
+  failure?: Failure;
+  /** On a funded request's record, where its reader sees receipts. With no receipt, nothing was paid. */
+  payment?: { receiptId?: string };
+} & Created<RecordView>;
 
 export type ServiceEvent =
   | RequestEvent

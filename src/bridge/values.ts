@@ -136,3 +136,9 @@ export function toDecimal(value: unknown, subject = 'The value'): string {
     throw new CantonA2AError('invalid', `${subject} ${messageOf(error)}.`);
   }
 }
+
+/** A Daml Decimal, in units of its tenth decimal place. */
+export function unitsOf(decimal: string): bigint {
+  const [whole, fraction = ''] = decimal.split('.');
+  return BigInt(whole + fraction.padEnd(10, '0'));
+}

@@ -2,6 +2,7 @@
 import type { Logger } from 'pino';
 import { parseEndpointUrl } from '../a2a/upstream/endpoint.js';
 import { assertNoSecret, describeUpstream } from '../a2a/upstream/index.js';
+import { nameOf } from '../bridge/fees/terms.js';
 import { registerFeed } from '../bridge/follower.js';
 import type { Owner } from '../bridge/owner/owner.js';
 import { createOwner } from '../bridge/owner/owner.js';
@@ -12,6 +13,7 @@ import { openStore } from '../store/store.js';
 import { CantonA2AError } from '../util/errors.js';
 import { type Config, checkName, type WorkerConfig } from './config.js';
 import { connectLedger, dataFile, readCapabilities } from './resources.js';
+import { workerFeeSettings } from './roles/fees.js';
 import { WORKER_STORE } from './roles/role.js';
 import { credentialsOf } from './secrets.js';
 
@@ -33,8 +35,9 @@ export async function asOwner<T>(
 ): Promise<T> {
   const { worker } = config;
   if (!worker) throw new CantonA2AError('invalid', 'This is for an owner, so the configuration needs worker.owner.');
+  const instruments = workerFeeSettings(worker)?.instruments.map(nameOf);
   const ledger = connectLedger(config);
-  const owner = createOwner({ party: worker.owner, capabilities: readCapabilities(config), ledger, log });
+  const owner = createOwner({ party: worker.owner, capabilities: readCapabilities(config), ledger, log, instruments });
   return work(owner, worker, ledger).finally(() => ledger.close());
 }
 

@@ -1,11 +1,13 @@
 /** What may be shown of a role or a listing. Other institutions write those, so everything is cut to size here. */
 import type { Capabilities, Capability } from '../bridge/capabilities.js';
 import type { AgentKey, Entry } from '../bridge/directory.js';
-import { EXCHANGE, type Skill } from '../bridge/model.js';
+import { paidIn } from '../bridge/fees/terms.js';
+import { EXCHANGE, type Skill, Types } from '../bridge/model.js';
 import { isObject, type JsonObject, jsonBytes, parseExactJson } from '../util/json.js';
 
 export const LIMITS = {
   id: 256,
+  instrument: 512,
   name: 200,
   description: 4000,
   word: 100,
@@ -33,7 +35,8 @@ export interface AgentTerms {
   capCurrency?: string;
   feePerRequest: string;
   feeCurrency: string;
-  feeStatus: 'owed-not-paid';
+  feeStatus: 'owed-not-paid' | 'paid-on-completion';
+  feeInstrument?: string;
   latencyTargetMs?: string;
 }
 
@@ -126,14 +129,18 @@ function profileSkills(offered: Skill[], typed: AgentSkill[]): AgentSkill[] {
   return kept;
 }
 
-function termsOf({ terms, offer }: Entry): AgentTerms {
+function termsOf(entry: Entry): AgentTerms {
+  const { terms, offer } = entry;
+  // The fee desk serves no other role template.
+  const instrument = entry.kind === 'listing' || entry.template === Types.agentRole ? paidIn(entry) : undefined;
   return {
     maxRequestsPerDay: terms.maxRequestsPerDay,
     maxAmountPerRequest: terms.maxAmountPerRequest ?? undefined,
     capCurrency: offer?.capCurrency ? clip(offer.capCurrency, LIMITS.word) : undefined,
     feePerRequest: terms.feePerRequest,
     feeCurrency: clip(terms.feeCurrency, LIMITS.word),
-    feeStatus: 'owed-not-paid',
+    feeStatus: instrument ? 'paid-on-completion' : 'owed-not-paid',
+    feeInstrument: instrument && clip(instrument, LIMITS.instrument),
     latencyTargetMs: offer?.latencyTargetMs ?? undefined,
   };
 }

@@ -35,6 +35,20 @@ async function createTables(db: Db): Promise<void> {
   await index(db, 'tasks', ['contract_id']).execute();
   await index(db, 'tasks', ['updated_at']).where(sql.ref('may_have_run'), '=', 1).execute();
 
+  await table(db, 'escrows', ['id', 'party'], {
+    party: text,
+    id: text,
+    'escrow_id?': text,
+    'request_id?': text,
+    'allocation_id?': text,
+    owner: text,
+    instrument: text,
+    expiry: bigint,
+    'due?': bigint,
+  });
+  for (const column of ['escrow_id', 'request_id', 'allocation_id', 'due'])
+    await index(db, 'escrows', [column]).execute();
+
   await db.schema
     .createTable('outbox')
     .addColumn('seq', integer, (c) => c.primaryKey().autoIncrement())

@@ -30,6 +30,19 @@ export interface Tables extends AccessTables, MandateTables, TraceTables {
     fee: string | null;
     data: string;
   };
+  /** Each funded request. Its three contract ids become null as those contracts end, and `id` stays the escrow's. */
+  escrows: {
+    party: string;
+    id: string;
+    escrow_id: string | null;
+    request_id: string | null;
+    allocation_id: string | null;
+    owner: string;
+    instrument: string;
+    expiry: number;
+    /** When the gateway must release it. Null while that release is in the outbox. */
+    due: number | null;
+  };
   /** What must still be written to the ledger. `sent` marks the rows that are in their lane's batch. */
   outbox: { seq: Generated<number>; lane: string; party: string; subject: string; sent: number; data: string };
   /** The one submission that each lane may have in flight, stored before it is first sent. */

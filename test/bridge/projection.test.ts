@@ -15,7 +15,7 @@ fc.configureGlobal({ seed: 20270104, numRuns: 200 });
 const capabilities = loadCapabilities();
 const capability = capabilities.get('exchange');
 const moment = { at: '2030-01-01T00:00:00.000Z' };
-const header = { capability: 'exchange', inputHash: 'h', feePerRequest: '0.0', ticket: { messageId: 'm' } };
+const header = { capability: 'exchange', inputHash: 'h', feePerRequest: '0.0', ticket: { messageId: 'm', meta: {} } };
 const message = JSON.stringify({ role: 'ROLE_USER', parts: [{ text: 'go' }] });
 const contractOf = (contractId, step, payload) => ({
   contractId,

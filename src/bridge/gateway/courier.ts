@@ -1,10 +1,16 @@
 /** Turns what a consumer wants done into ledger commands. */
 import { LedgerError } from '../../ledger/errors.js';
-import type { Command } from '../../ledger/ledger.js';
+import type { Command, Ledger } from '../../ledger/ledger.js';
 import type { Tx } from '../../store/store.js';
+import { CantonA2AError } from '../../util/errors.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
 import { type Directory, keyOf, type Role } from '../directory.js';
+import type { CheckoutErrand } from '../fees/checkout.js';
+import { createPreparer, type PayerErrand, type ReleaseIntent, releaseLater, releaseOf } from '../fees/payer.js';
+import { isWithin, type PayerOptions, type Price, priceOf } from '../fees/price.js';
+import { instrumentOf, quotaIdOf } from '../fees/terms.js';
+import { MAX_BATCH_FEES, mayPass, retried } from '../fees/token.js';
 import type { Follower } from '../follower.js';
 import { type Ticket, Types } from '../model.js';
 import type { Courier, Draft, Lane } from '../outbox.js';
@@ -13,10 +19,12 @@ import { toDecimal } from '../values.js';
 import type { GatewayTask, TaskIdentity } from './task.js';
 import type { Tasks } from './tasks.js';
 
-type RequestIntent = { kind: 'request'; input: JsonObject; ticket: Ticket };
+/** `price` is the fee that was to be paid when the task was accepted. */
+type RequestIntent = { kind: 'request'; input: JsonObject; ticket: Ticket; price?: Price; failingSince?: number };
 
 export type Intent =
   | RequestIntent
+  | ReleaseIntent
   | { kind: 'turn'; key: string; body: string }
   | { kind: 'cancel' }
   | { kind: 'confirm' }
@@ -35,10 +43,25 @@ interface CourierOptions {
   directory: Directory;
   capabilities: Capabilities;
   feeds: Map<string, Follower>;
+  ledger: Ledger;
+  fees?: PayerOptions;
+}
+
+const isRelease = (intent: Intent): intent is ReleaseIntent => intent.kind === 'withdraw' || intent.kind === 'close';
+
+function priceNow(role: Role, accepted: Price | undefined, fees: PayerOptions | undefined) {
+  try {
+    const price = priceOf(role, fees);
+    if (!price || isWithin(price, accepted)) return price;
+    return new LedgerError('rejected', 'feePerRequest: the owner changed the fee after the task was accepted.');
+  } catch (error) {
+    if (error instanceof CantonA2AError) return new LedgerError('rejected', error.message);
+    throw error;
+  }
 }
 
 /** The command for a task that is on the ledger, unless it is done or pointless. */
-function followUp(task: GatewayTask, intent: Exclude<Intent, RequestIntent>): Command | undefined {
+function followUp(task: GatewayTask, intent: Exclude<Intent, RequestIntent | ReleaseIntent>): Command | undefined {
   const { contract, consumer: party, stage, record } = task;
   if (!contract) return undefined;
   const exercise = (template: string, choice: string, argument: JsonObject = {}): Command => ({
@@ -69,25 +92,28 @@ function feeHasChanged({ agreedFee: agreed }: GatewayTask, { terms }: Role): boo
   return amount !== agreed.amount || (amount !== '0.0' && terms.feeCurrency !== agreed.currency);
 }
 
-export function createCourier({ tasks, directory, capabilities, feeds }: CourierOptions): Courier<Intent> {
-  async function quotaOf({ db }: Tx, consumer: string, role: Role): Promise<string | undefined> {
+export function createCourier(options: CourierOptions): Courier<Intent, PayerErrand> {
+  const { tasks, directory, capabilities, feeds, ledger, fees } = options;
+
+  async function quotaOf({ db }: Tx, consumer: string, role: Role, isPaid: boolean): Promise<string | undefined> {
     const grant = role.grants?.find((each) => each.consumer === consumer);
     const row = await db
       .selectFrom('quotas')
       .select('contract_id')
       .where('consumer', '=', consumer)
       .where('owner', '=', role.owner)
-      .where('quota_id', '=', grant?.quotaId ?? '')
+      .where('quota_id', '=', grant ? quotaIdOf(grant, isPaid) : '')
       .executeTakeFirst();
     return row?.contract_id;
   }
 
-  function draft(tx: Tx, consumer: string): Draft<Intent> {
+  function draft(tx: Tx, consumer: string): Draft<Intent, PayerErrand> {
     const commands: Command[] = [];
     const named: string[] = [];
-    let orders: JsonObject[] | undefined;
+    const errands: PayerErrand[] = [];
+    let orders: CheckoutErrand['orders'] | undefined;
 
-    async function addRequest(task: GatewayTask, { input, ticket }: RequestIntent) {
+    async function addRequest(task: GatewayTask, { input, ticket, price: accepted }: RequestIntent) {
       const role = directory.role(consumer, task);
       const capability = capabilities.get(task.capability);
       if (!role)
@@ -106,18 +132,35 @@ export function createCourier({ tasks, directory, capabilities, feeds }: Courier
         named.push(task.id);
         return 'added';
       }
+      const price = priceNow(role, accepted, fees);
+      if (price instanceof LedgerError) return price;
+      if (price && orders?.length === MAX_BATCH_FEES) return 'later';
       if (!orders) {
-        const quota = await quotaOf(tx, consumer, role);
+        const quota = await quotaOf(tx, consumer, role, price !== undefined);
         if (!quota) return new LedgerError('stale', 'maxRequestsPerDay: the owner has given this party no quota');
         orders = [];
-        commands.push({ ...onRole, choice: 'AgentRole_RequestMany', argument: { consumer, quota, orders } });
+        if (price) {
+          const parties = { payer: consumer, payee: role.owner, executor: role.agent };
+          const fee = { ...parties, amount: price.amount, instrument: instrumentOf(price.instrument) };
+          errands.push({ fee, role: role.contractId, quota, orders });
+        } else commands.push({ ...onRole, choice: 'AgentRole_RequestMany', argument: { consumer, quota, orders } });
       }
       orders.push({ ticket, input: { tag: batchTag, value } });
       return 'added';
     }
 
+    async function addRelease(escrow: string, intent: ReleaseIntent) {
+      if (errands.length === MAX_BATCH_FEES) return 'later';
+      const release = await releaseOf(tx, consumer, escrow, intent);
+      if (!release) return 'moot';
+      if (release.command) errands.push(release);
+      else commands.push(release);
+      return 'added';
+    }
+
     return {
       async add({ subject, intent }) {
+        if (isRelease(intent)) return addRelease(subject, intent);
         const task = await tasks.get(tx.db, subject);
         if (!task) return 'moot';
         if (intent.kind === 'request') return task.stage === 'queued' ? addRequest(task, intent) : 'moot';
@@ -125,7 +168,7 @@ export function createCourier({ tasks, directory, capabilities, feeds }: Courier
         if (command) commands.push(command);
         return command ? 'added' : 'moot';
       },
-      finish: () => ({ commands, commandIdSuffix: named.map((id) => `_${id}`).join('') }),
+      finish: () => ({ commands, errands, commandIdSuffix: named.map((id) => `_${id}`).join('') }),
     };
   }
 
@@ -140,7 +183,11 @@ export function createCourier({ tasks, directory, capabilities, feeds }: Courier
       };
     },
     draft,
+    prepare: fees && createPreparer(fees, ledger),
     async refused(tx, { subject, intent }, error) {
+      if (isRelease(intent)) return releaseLater(tx, subject);
+      const again = fees && intent.kind === 'request' && intent.price && mayPass(error) && retried(intent, fees);
+      if (again) return again;
       const task = await tasks.get(tx.db, subject);
       const key = intent.kind === 'turn' ? intent.key : undefined;
       if (task) await tasks.apply(tx, task, { kind: 'refused', what: intent.kind, key, reason: error.message });

@@ -2,6 +2,7 @@
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities, Capability } from '../capabilities.js';
 import { parseEvents, type Said, withExtension } from '../conversation.js';
+import { fundedIn } from '../fees/terms.js';
 import { EXCHANGE } from '../model.js';
 import { isTerminal, State } from '../protocol.js';
 import type { RecordEvent, RequestEvent } from '../service-events.js';
@@ -20,7 +21,20 @@ const FAILED_STATE = {
 function attach(task: GatewayTask, { contract, header }: RequestEvent | RecordEvent): void {
   task.contract = { id: contract.contractId, template: contract.template, tracked: header !== undefined };
   const amount = header && toDecimal(header.feePerRequest);
-  if (header && amount && amount !== '0.0') task.fee = { amount, currency: header.feeCurrency };
+  if (header && amount && amount !== '0.0' && !fundedIn(header)) task.fee = { amount, currency: header.feeCurrency };
+}
+
+/** A funded request costs its fee only if it is completed. */
+function charge(task: GatewayTask, { header, payment }: RecordEvent): void {
+  const instrument = fundedIn(header);
+  if (!header || !instrument || !payment) return;
+  const { receiptId } = payment;
+  task.fee = {
+    amount: toDecimal(header.feePerRequest),
+    currency: header.feeCurrency,
+    ...(receiptId && { paid: true }),
+  };
+  if (receiptId) task.payment = { instrument, receiptId };
 }
 
 /** Another client of this party used the request id first. Its request is the one that runs. */
@@ -81,6 +95,7 @@ export function onRecord(editor: Editor, event: RecordEvent, capabilities: Capab
   const { outcome, metrics, attested } = view;
   task.record = { id: contract.contractId, updateId: moment.updateId, outcome, metrics, attested };
   if (failed) task.mayHaveRun = failure?.mayHaveRun ?? true;
+  else charge(task, event);
   const fallback = failed
     ? (failure?.reason ?? 'The provider recorded a failure.')
     : `The provider's result could not be read. ${task.timeline.at(-1)?.detail}`;

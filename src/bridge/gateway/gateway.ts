@@ -5,6 +5,8 @@ import type { Store, Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
 import type { Directory } from '../directory.js';
+import { assertReleasable, startSweeper } from '../fees/payer.js';
+import type { PayerOptions } from '../fees/price.js';
 import { type Follower, startFollower } from '../follower.js';
 import { createOutbox } from '../outbox.js';
 import { isInterrupted, State } from '../protocol.js';
@@ -32,6 +34,8 @@ export interface GatewayOptions {
   /** Callers do not keep message ids unique, so only an `Idempotency-Key` marks a retry. */
   reusedMessageIds?: boolean;
   onChange?: ChangeHook;
+  /** Without these it calls no agent whose fee is paid in a token, and needs no fee package on the ledger. */
+  fees?: PayerOptions;
 }
 
 export type Gateway = Awaited<ReturnType<typeof startGateway>>;
@@ -48,26 +52,29 @@ export async function servedParties({ db }: Store): Promise<string[]> {
 }
 
 export async function startGateway(options: GatewayOptions) {
-  const { directory, capabilities, ledger, store, log, reusedMessageIds = false } = options;
+  const { directory, capabilities, ledger, store, log, reusedMessageIds = false, fees } = options;
+  await assertReleasable(store, fees);
   const feeds = new Map<string, Follower>();
   const tasks = createTasks(store, capabilities, options.onChange);
   const outbox = createOutbox({
-    courier: createCourier({ tasks, directory, capabilities, feeds }),
+    courier: createCourier({ tasks, directory, capabilities, feeds, ledger, fees }),
     ledger,
     store,
     log,
   });
-  const accept = createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds });
+  const accept = createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds, fees });
 
   /** Starts serving one more party, which the directory must follow already. */
   async function follow(party: string): Promise<void> {
     if (feeds.has(party)) return;
-    const projection = createProjection(party, tasks, capabilities);
-    const query = gatewayQuery(party);
+    const projection = createProjection(party, tasks, capabilities, fees);
+    const query = gatewayQuery(party, fees);
     feeds.set(party, await startFollower({ feed: TASK_FEED + party, query, projection, ledger, store, log }));
     await outbox.resume(party);
   }
   for (const party of options.parties) await follow(party);
+  const caughtUp = () => [...feeds].flatMap(([party, feed]) => (feed.status().caughtUp ? party : []));
+  const sweeper = fees && startSweeper({ outbox, parties: caughtUp, store, log });
 
   /** Until a new store has read the ledger's history, it would take a retry for a new task. */
   function assertPrimed({ consumer }: Scope): void {
@@ -182,7 +189,7 @@ export async function startGateway(options: GatewayOptions) {
         await tasks.save(tx, task);
       }),
     async stop(): Promise<void> {
-      await Promise.all([outbox.stop(), ...[...feeds.values()].map((feed) => feed.stop())]);
+      await Promise.all([sweeper?.stop(), outbox.stop(), ...[...feeds.values()].map((feed) => feed.stop())]);
     },
   };
 }

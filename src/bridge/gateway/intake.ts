@@ -6,6 +6,7 @@ import { excerpt, isObject, type JsonObject, jsonBytes } from '../../util/json.j
 import type { Capabilities } from '../capabilities.js';
 import { checkUserMessage, MAX_TASK_BYTES, type SendOptions, withoutIds } from '../conversation.js';
 import { type AgentKey, type Directory, keyOf, type Role } from '../directory.js';
+import { type PayerOptions, priceOf } from '../fees/price.js';
 import { deriveId, taskIdOf } from '../ids.js';
 import { EXCHANGE } from '../model.js';
 import type { Outbox } from '../outbox.js';
@@ -65,6 +66,7 @@ interface IntakeOptions {
   capabilities: Capabilities;
   store: Store;
   reusedMessageIds: boolean;
+  fees?: PayerOptions;
 }
 
 /** What one consumer may have waiting for the ledger, at one agent. */
@@ -111,7 +113,7 @@ function spend(task: GatewayTask, bytes: number): void {
   );
 }
 
-export function createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds }: IntakeOptions) {
+export function createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds, fees }: IntakeOptions) {
   async function enqueue(tx: Tx, task: GatewayTask, intent: Intent): Promise<void> {
     if (outbox.depth(laneOf(task)) >= MAX_WAITING) {
       throw new CantonA2AError(
@@ -145,6 +147,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     }
     if (known) return { task: known };
 
+    const price = priceOf(role, fees);
     const traceId = traceIdOf(message, request.traceId);
     const identity = { id, consumer, ...agent, contextId, requestId, traceId, inputHash };
     const at = new Date().toISOString();
@@ -156,7 +159,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     const meta = {};
     await request.admit?.(tx, { task, role, message, order: { input, meta } });
     const ticket = { requestId, traceId, contextId, messageId: message.messageId, deadline: null, meta };
-    await enqueue(tx, task, { kind: 'request', input, ticket });
+    await enqueue(tx, task, { kind: 'request', input, ticket, price });
     await tasks.save(tx, task);
     return { task };
   }

@@ -2,6 +2,9 @@
 import type { Contract, LedgerEvent, Query } from '../../ledger/ledger.js';
 import type { Tx } from '../../store/store.js';
 import type { Capabilities } from '../capabilities.js';
+import { createEscrowBook, withEscrows } from '../fees/escrows.js';
+import { FeeTypes, fundedIn } from '../fees/terms.js';
+import type { FeeOptions } from '../fees/token.js';
 import type { Projection } from '../follower.js';
 import { deriveId, taskIdOf } from '../ids.js';
 import { type Header, type Quota, Types } from '../model.js';
@@ -19,17 +22,38 @@ import type { Tasks } from './tasks.js';
 
 const OPEN_STATES = [State.submitted, State.working, State.inputRequired, State.authRequired];
 
-export const gatewayQuery = (party: string): Query => {
-  const query = serviceQuery(party);
+export const gatewayQuery = (party: string, fees?: FeeOptions): Query => {
+  const query = fees ? withEscrows(serviceQuery(party), FeeTypes.receipt) : serviceQuery(party);
   return { ...query, templates: [...query.templates, Types.quota] };
 };
+
+/** Tells each record among these contracts whether its fee was paid. Only a feed that reads receipts can say. */
+function withPayments(contracts: Contract[]): (event: ServiceEvent) => ServiceEvent {
+  const keyOf = (header: Header) => taskIdOf(header, header.ticket.requestId);
+  const receipts = new Map(
+    contracts.flatMap(({ template, payload, contractId }) =>
+      template === FeeTypes.receipt ? [[keyOf(payload.header as Header), contractId]] : [],
+    ),
+  );
+  return (event) =>
+    event.kind === 'record' && event.header && fundedIn(event.header)
+      ? { ...event, payment: { receiptId: receipts.get(keyOf(event.header)) } }
+      : event;
+}
 
 export const defaultContextId = (taskId: string): string => deriveId('context', taskId);
 
 /** Ledger times have microseconds or no fraction at all, and ours must sort as text. */
 const timeOf = (text: string | undefined): string => (text ? new Date(text) : new Date()).toISOString();
 
-export function createProjection(consumer: string, tasks: Tasks, capabilities: Capabilities): Projection {
+export function createProjection(
+  consumer: string,
+  tasks: Tasks,
+  capabilities: Capabilities,
+  fees?: FeeOptions,
+): Projection {
+  const escrows = fees && createEscrowBook(consumer, fees, (header) => header.consumer === consumer);
+
   async function trackedTask({ db }: Tx, header: Header, at: string): Promise<GatewayTask | undefined> {
     if (header.consumer !== consumer) return undefined;
     const { owner, agentId, capability, inputHash, ticket } = header;
@@ -85,13 +109,14 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
   return {
     async apply(tx, { events, updateId, commandId, recordTime, trafficCost = 0 }) {
       const others: LedgerEvent[] = [];
-      for (const event of events) {
+      for (const event of (await escrows?.apply(tx, events)) ?? events) {
         if ((event.kind === 'created' ? event.contract : event).template !== Types.quota) others.push(event);
         else if (event.kind === 'created') await keepQuota(tx, event.contract);
         else await quotasOf(tx).where('contract_id', '=', event.contractId).execute();
       }
       const at = timeOf(recordTime);
-      const steps = serviceEventsOf(others);
+      const created = () => others.flatMap((event) => (event.kind === 'created' ? event.contract : []));
+      const steps = fees ? serviceEventsOf(others).map(withPayments(created())) : serviceEventsOf(others);
       for (const [index, event] of steps.entries()) {
         const task = await taskOf(tx, event, at, commandId);
         // A batch's cost is shared equally, in whole bytes that add up to it.
@@ -102,6 +127,8 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
     },
 
     async reconcile(tx, contracts) {
+      await escrows?.reconcile(tx, contracts);
+      const withPayment = withPayments(contracts);
       await quotasOf(tx).execute();
       for (const contract of contracts) if (contract.template === Types.quota) await keepQuota(tx, contract);
 
@@ -113,7 +140,7 @@ export function createProjection(consumer: string, tasks: Tasks, capabilities: C
         if (!task) continue;
         if (task.contract && !active.has(task.contract.id)) task.contract = undefined;
         if (task.stage === 'queued' && event.kind === 'note') task.stage = 'open';
-        await tasks.apply(tx, task, event, { at });
+        await tasks.apply(tx, task, fees ? withPayment(event) : event, { at });
       }
 
       const open = tx.db.selectFrom('tasks').select('id').where('consumer', '=', consumer);

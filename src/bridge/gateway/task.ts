@@ -77,7 +77,8 @@ export interface GatewayTask extends TaskIdentity {
   cancel?: 'queued' | 'asked' | 'refused';
   record?: { id: string; updateId?: string; outcome: Outcome; metrics: Metrics; attested: boolean };
   dispute?: { id: string; by: string; reason: string };
-  fee?: { amount: string; currency: string };
+  fee?: { amount: string; currency: string; paid?: true };
+  payment?: { instrument: string; receiptId: string };
   /** The fee that a mandate or a spending policy allowed. The request is not sent at another. */
   agreedFee?: { amount: string; currency: string };
   mayHaveRun?: boolean;

@@ -11,7 +11,7 @@ export interface ViewOptions {
 
 /** What stands under our key in a task's metadata. */
 export function ledgerFacts(task: GatewayTask) {
-  const { record, dispute, fee } = task;
+  const { record, dispute, fee, payment } = task;
   const undelivered = task.turns.filter((turn) => turn.fate === 'undelivered').map((turn) => turn.messageId);
   return {
     ...task.extras,
@@ -30,7 +30,8 @@ export function ledgerFacts(task: GatewayTask) {
       disputed: dispute !== undefined,
     }),
     ...(dispute && { dispute }),
-    ...(record && fee && { feeOwed: fee }),
+    ...(record && fee && !payment && { feeOwed: fee }),
+    ...(fee && payment && { feePaid: { amount: fee.amount, currency: fee.currency, ...payment } }),
     ...(task.stage === 'closed' && { mayHaveRun: task.mayHaveRun ?? false }),
     ...(task.stage !== 'closed' && task.cancel && task.cancel !== 'refused' && { cancelRequested: true }),
     ...(undelivered.length > 0 && { undelivered }),

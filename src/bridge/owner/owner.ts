@@ -1,12 +1,14 @@
 /** What an institution does as the owner of its agents. It keeps no store: each action reads the ledger afresh. */
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
+import { LedgerError } from '../../ledger/errors.js';
 import type { Command, Contract, Ledger, TypeId } from '../../ledger/ledger.js';
 import { submitUntilDecided } from '../../ledger/submit.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
 import { entryOf, ROLE_INTERFACES, type Role } from '../directory.js';
+import { FeeTypes, INSTRUMENT_META } from '../fees/terms.js';
 import { taskIdOf } from '../ids.js';
 import { type Quota, Types } from '../model.js';
 import { serviceEventOf } from '../service-events.js';
@@ -18,6 +20,8 @@ interface OwnerOptions {
   capabilities: Capabilities;
   ledger: Ledger;
   log: Logger;
+  /** The tokens that its worker can be paid in, each as `ADMIN/ID`. */
+  instruments?: string[];
 }
 
 export type Owner = ReturnType<typeof createOwner>;
@@ -26,7 +30,7 @@ const PATIENCE_MS = 120_000;
 /** For contracts that change under us: a quota does with every request. */
 const MAX_CONFLICTS = 10;
 
-export function createOwner({ party, capabilities, ledger, log }: OwnerOptions) {
+export function createOwner({ party, capabilities, ledger, log, instruments = [] }: OwnerOptions) {
   const active = async (interfaces: TypeId[], templates: TypeId[] = []): Promise<Contract[]> =>
     ledger.snapshot({ party, interfaces, templates }, await ledger.end());
 
@@ -45,6 +49,19 @@ export function createOwner({ party, capabilities, ledger, log }: OwnerOptions) 
     };
   }
 
+  /** A ledger needs the fee package only where a role names an instrument, or is about to. */
+  async function withDesks(now: Holdings, { instrument }: Revision): Promise<Holdings> {
+    if (!instrument && !now.roles.some(({ offer }) => offer?.meta[INSTRUMENT_META])) return now;
+    const desks = await active([], [FeeTypes.desk]).catch((error) => {
+      if (!(error instanceof LedgerError && error.ledgerCode?.includes('PACKAGE'))) throw error;
+      throw new CantonA2AError(
+        'conflict',
+        'Paying fees needs the canton-a2a-fees DAR on the participant. See docs/fees.md.',
+      );
+    });
+    return { ...now, desks: desks.flatMap(({ payload }) => (payload.owner === party ? String(payload.consumer) : [])) };
+  }
+
   /** Resolves to false where a contract had been replaced, and the commands must be made again. */
   async function submit(commands: Command[], mayRetry: boolean): Promise<boolean> {
     const submission = { commandId: randomUUID(), actAs: party, commands };
@@ -56,11 +73,11 @@ export function createOwner({ party, capabilities, ledger, log }: OwnerOptions) 
 
   async function converge(
     agentId: string,
-    commandsFor: (now: Holdings, isFirst: boolean) => Command[],
+    commandsFor: (now: Holdings, isFirst: boolean) => Command[] | Promise<Command[]>,
   ): Promise<Holdings> {
     for (let conflicts = 0, isFirst = true; ; isFirst = false) {
       const now = await holdings(agentId);
-      const commands = commandsFor(now, isFirst);
+      const commands = await commandsFor(now, isFirst);
       if (commands.length === 0) return now;
       if (!(await submit(commands, conflicts < MAX_CONFLICTS))) conflicts++;
     }
@@ -85,6 +102,10 @@ export function createOwner({ party, capabilities, ledger, log }: OwnerOptions) 
 
   function check(change: Revision, role: Role | undefined): void {
     revised(settingsOf(role), change, capabilities);
+    if (change.instrument && !instruments.includes(change.instrument)) {
+      const problem = `${excerpt(change.instrument, 400)} is not among worker.fees.instruments`;
+      throw new CantonA2AError('invalid', `${problem}, so the worker could not collect the fee.`);
+    }
     const both =
       change.addConsumers?.find((each) => change.removeConsumers?.includes(each)) ??
       change.addAuditors?.find((each) => change.removeAuditors?.includes(each));
@@ -97,14 +118,14 @@ export function createOwner({ party, capabilities, ledger, log }: OwnerOptions) 
     check,
     /** `newParty` is the party of an agent that has no role yet. */
     revise: (agentId: string, change: Revision, newParty?: string) =>
-      converge(agentId, (now, isFirst) => {
+      converge(agentId, async (now, isFirst) => {
         const agent = now.roles[0]?.agent ?? newParty;
         if (!agent) throw noAgent(agentId);
         check(change, now.roles[0]);
         const named = [change.only ?? [], isFirst ? (change.removeConsumers ?? []) : []].flat();
         const stranger = named.find((each) => !now.roles.some((role) => role.observers.includes(each)));
         if (stranger) throw new CantonA2AError('not-found', `${stranger} is not a consumer of "${agentId}".`);
-        return plan({ owner: party, agent, agentId }, now, change, capabilities);
+        return plan({ owner: party, agent, agentId }, await withDesks(now, change), change, capabilities);
       }),
     retire: (agentId: string) =>
       converge(agentId, (now, isFirst) => {

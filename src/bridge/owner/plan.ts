@@ -5,6 +5,7 @@ import { CantonA2AError } from '../../util/errors.js';
 import { canonicalJson, type JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
 import type { PublicListing, Role } from '../directory.js';
+import { FeeTypes, paidIn, quotaIdOf } from '../fees/terms.js';
 import { type Quota, Types } from '../model.js';
 import { NEW_AGENT, type Revision, revised, type Settings } from './revision.js';
 
@@ -13,6 +14,8 @@ export interface Holdings {
   roles: Role[];
   listings: PublicListing[];
   quotas: (Quota & { contractId: string })[];
+  /** The consumers that have a fee desk. It is read only where a fee may be paid. */
+  desks?: string[];
 }
 
 export interface Identity {
@@ -44,15 +47,27 @@ export const settingsOf = (role: Role | undefined): Settings =>
       }
     : NEW_AGENT;
 
+const quotasOf = ({ grants = [] }: Role, { quotas }: Holdings, isPaid: boolean) =>
+  grants.flatMap((grant) =>
+    quotas
+      .filter(({ consumer, quotaId }) => consumer === grant.consumer && quotaId === quotaIdOf(grant, isPaid))
+      .map((quota) => ({ grant, quota })),
+  );
+
 /** Leaves a role and its quotas. Requests that are open stay open. */
-export const retirement = (role: Role, { quotas }: Holdings): Command[] => [
+export const retirement = (role: Role, holdings: Holdings): Command[] => [
   exercise(Types.role, role, 'AgentRoleContract_Archive'),
-  ...quotas
-    .filter(({ consumer, quotaId }) =>
-      role.grants?.some((grant) => grant.consumer === consumer && grant.quotaId === quotaId),
-    )
-    .map((quota) => exercise(Types.quota, quota, 'Archive')),
+  ...[false, true]
+    .flatMap((isPaid) => quotasOf(role, holdings, isPaid))
+    .map(({ quota }) => exercise(Types.quota, quota, 'Archive')),
 ];
+
+/** A quota's id decides whether its consumer can call without funding. The day's count is carried over. */
+const quotaChanges = (role: Role, holdings: Holdings, isPaid: boolean): Command[] =>
+  quotasOf(role, holdings, !isPaid).flatMap(({ grant, quota: { contractId, day = null, ...quota } }) => [
+    exercise(Types.quota, { contractId }, 'Archive'),
+    { kind: 'create', template: Types.quota, payload: { ...quota, day, quotaId: quotaIdOf(grant, isPaid) } },
+  ]);
 
 /** The next step for a role of another package, which has only the standard's choices, and each replaces it. */
 function standardStep(
@@ -82,12 +97,25 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
   const base = roles.find((role) => role.observers.length === 0);
   const usual = after(settingsOf(base ?? roles[0]), change.only ? {} : change);
 
+  const desks = new Set(holdings.desks);
+  const newDesks = (consumers: string[], settings: Settings): Command[] =>
+    consumers
+      .filter((consumer) => paidIn(settings) && !desks.has(consumer) && desks.add(consumer))
+      .map((consumer) => ({ kind: 'create', template: FeeTypes.desk, payload: { owner, consumer } }));
+
   function newRole(consumer: string | undefined, settings: Settings): Command[] {
     const grants = consumer ? [{ consumer, quotaId: randomUUID() }] : [];
-    const quotas = grants.map((grant) => ({ ...grant, owner, day: null, used: '0' }));
+    const quotas = grants.map((grant) => ({
+      ...grant,
+      quotaId: quotaIdOf(grant, Boolean(paidIn(settings))),
+      owner,
+      day: null,
+      used: '0',
+    }));
     return [
       { kind: 'create', template: Types.agentRole, payload: { ...identity, ...settings, grants } },
       ...quotas.map((payload): Command => ({ kind: 'create', template: Types.quota, payload })),
+      ...newDesks(consumer ? [consumer] : [], settings),
     ];
   }
 
@@ -103,14 +131,16 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
         if (role.observers.length > 0 && role.observers.every(isLeaving)) return retirement(role, holdings);
         const partyToRemove = role.observers.find(isLeaving);
         if (partyToRemove) return exercise(Types.role, role, 'AgentRoleContract_RemoveObserver', { partyToRemove });
-        if ((change.only && !role.observers.includes(change.only)) || !isChanged(settingsOf(role))) return [];
-        const { endpoint: newEndpoint, terms: newTerms, offer: newOffer, auditObservers } = after(settingsOf(role));
-        return exercise(Types.agentRole, role, 'AgentRole_Revise', {
-          newEndpoint,
-          newTerms,
-          newOffer,
-          newAuditObservers: auditObservers,
-        });
+        if (change.only && !role.observers.includes(change.only)) return [];
+        const settings = after(settingsOf(role));
+        const funding = [
+          ...quotaChanges(role, holdings, Boolean(paidIn(settings))),
+          ...newDesks(role.observers, settings),
+        ];
+        if (!isChanged(settingsOf(role))) return funding;
+        const { endpoint: newEndpoint, terms: newTerms, offer: newOffer, auditObservers: newAuditObservers } = settings;
+        const revision = { newEndpoint, newTerms, newOffer, newAuditObservers };
+        return [exercise(Types.agentRole, role, 'AgentRole_Revise', revision), ...funding];
       }),
       ...joining.flatMap((consumer) => newRole(consumer, usual)),
       ...(base ? [] : newRole(undefined, usual)),

@@ -1,6 +1,7 @@
 /** What an owner may change about an agent, and the role that results. */
 import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
+import { INSTRUMENT_META } from '../fees/terms.js';
 import { EXCHANGE, MANDATE_META, type Offer, type Profile, type Terms, Types } from '../model.js';
 import { toDecimal } from '../values.js';
 
@@ -12,6 +13,8 @@ export interface Revision {
   maxRequestsPerDay?: string;
   cap?: { amount: string; currency: string } | null;
   fee?: { amount: string; currency: string };
+  /** The token that the fee is paid in, as `ADMIN/ID`. Without one, the fee is only owed. */
+  instrument?: string | null;
   latencyTargetMs?: string | null;
   /** Gateways then refuse a message to the agent that has no AP2 mandate. */
   requireMandate?: boolean;
@@ -57,8 +60,8 @@ export function revised(before: Settings, change: Revision, capabilities: Capabi
       'The ledger cannot read an amount out of free text, so an agent with a cap needs a typed capability.',
     );
   }
-  const { [MANDATE_META]: wasRequired, ...meta } = offer.meta;
-  const { requireMandate = wasRequired } = change;
+  const { [MANDATE_META]: wasRequired, [INSTRUMENT_META]: oldInstrument, ...meta } = offer.meta;
+  const { requireMandate = wasRequired, instrument = oldInstrument } = change;
   const profile = change.profile ?? offer.profile;
   const skills = offered.includes(EXCHANGE) ? profile.skills : [];
   const auditors = new Set([...before.auditObservers, ...(change.addAuditors ?? [])]);
@@ -75,7 +78,11 @@ export function revised(before: Settings, change: Revision, capabilities: Capabi
       capabilities: offered,
       capCurrency: (change.cap === undefined ? offer.capCurrency : change.cap?.currency) ?? null,
       latencyTargetMs,
-      meta: requireMandate ? { ...meta, [MANDATE_META]: 'required' } : meta,
+      meta: {
+        ...meta,
+        ...(requireMandate && { [MANDATE_META]: 'required' }),
+        ...(instrument && { [INSTRUMENT_META]: instrument }),
+      },
     },
     auditObservers: [...auditors].filter((party) => !change.removeAuditors?.includes(party)),
   };

@@ -4,6 +4,14 @@ import type { Command, TypeId } from '../../ledger/ledger.js';
 import type { Tx } from '../../store/store.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
+import { type Funding, fundingOf, throughEscrow } from '../fees/payee.js';
+import {
+  type AllocationErrand,
+  type FeeOptions,
+  MAX_BATCH_FEES,
+  prepareAllocationErrand,
+  retried,
+} from '../fees/token.js';
 import type { Follower } from '../follower.js';
 import { Types } from '../model.js';
 import type { Courier, Draft } from '../outbox.js';
@@ -19,6 +27,7 @@ interface CourierOptions {
   jobs: Jobs;
   capabilities: Capabilities;
   feeds: Map<string, Follower>;
+  fees?: FeeOptions;
 }
 
 /** Other refusals, such as a missing right or an unvetted package, can be mended, and must not cost a result. */
@@ -36,17 +45,26 @@ const on = (contractId: string, template: TypeId, choice: string, argument: Json
   argument,
 });
 
-export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Courier<Intent> {
-  function draft(tx: Tx, agent: string): Draft<Intent> {
+export function createCourier({ jobs, capabilities, feeds, fees }: CourierOptions): Courier<Intent, AllocationErrand> {
+  /** The allocation that goes with the record, if any. One that has expired can still be released. */
+  async function fundingFor({ db }: Tx, job: Job, intent: Intent): Promise<Funding | undefined> {
+    if (intent.kind !== 'close' || intent.unfunded) return undefined;
+    const funding = await fundingOf(db, job, fees);
+    return funding?.hasExpired && intent.verdict.outcome !== 'Failure' ? undefined : funding;
+  }
+
+  function draft(tx: Tx, agent: string): Draft<Intent, AllocationErrand> {
     const commands: Command[] = [];
+    const errands: AllocationErrand[] = [];
     /** Completions that can share one root action, by who audits them. */
     const deliveries = new Map<string, { payload: JsonObject; parcels: { tag: string; command: Exercise }[] }>();
 
-    function close({ header, consumer, template }: Job, id: string, verdict: Verdict): void {
+    function close({ header, consumer, template }: Job, id: string, verdict: Verdict, funding?: Funding): void {
       const { outcome, metrics } = verdict;
       if (verdict.outcome === 'Failure') {
         const { failure } = verdict;
-        if (header) commands.push(on(id, Types.trackedRequest, 'TrackedRequest_Abort', { failure, metrics }));
+        if (funding) errands.push(throughEscrow(funding, 'cancel', { current: id, failure, metrics }));
+        else if (header) commands.push(on(id, Types.trackedRequest, 'TrackedRequest_Abort', { failure, metrics }));
         else commands.push(on(id, Types.request, 'AgentRequest_Fail', { reason: failure.reason, metrics }));
         return;
       }
@@ -59,6 +77,11 @@ export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Co
       const command = on(id, target, choice, render(argument, scope) as JsonObject);
       if (!tag || !header) {
         commands.push(command);
+        return;
+      }
+      if (funding) {
+        const completion = { tag, value: { request: id, argument: command.argument } };
+        errands.push(throughEscrow(funding, 'execute-transfer', { completion }));
         return;
       }
       const { auditObservers } = header;
@@ -82,7 +105,9 @@ export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Co
           return 'moot';
         }
         if (intent.kind === 'close') {
-          close(job, contract.id, intent.verdict);
+          const funding = fees && (await fundingFor(tx, job, intent));
+          if (funding && errands.length === MAX_BATCH_FEES) return 'later';
+          close(job, contract.id, intent.verdict, funding);
           return 'added';
         }
         const { number, events } = intent;
@@ -102,7 +127,7 @@ export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Co
           const only = parcels.length === 1 ? parcels[0]?.command : undefined;
           commands.push(only ?? { kind: 'createAndExercise', ...batch });
         }
-        return { commands };
+        return { commands, errands };
       },
     };
   }
@@ -110,8 +135,13 @@ export function createCourier({ jobs, capabilities, feeds }: CourierOptions): Co
   return {
     feed: (party) => feeds.get(party),
     draft,
+    prepare: fees && ((errand, { signal }) => prepareAllocationErrand(fees, errand, signal)),
     async refused(tx, { subject, intent }, error) {
       const job = await jobs.get(tx.db, subject);
+      // A token that will not move must not cost the result.
+      if (fees && job && intent.kind === 'close' && (await fundingFor(tx, job, intent))) {
+        return (!blamesCommand(error) && retried(intent, fees)) || { ...intent, unfunded: true };
+      }
       if (!job || intent.kind !== 'close' || intent.verdict.outcome === 'Failure' || !blamesCommand(error))
         return intent;
       const stop = failed(`The agent finished, but the ledger refused its result. ${error.message}`);

@@ -1,4 +1,5 @@
 /** Hands a request to the agent, once. */
+import { fundedIn } from '../fees/terms.js';
 import type { StreamResponse } from '../protocol.js';
 import type { Call } from './line.js';
 import type { Next, Sitting } from './sitting.js';
@@ -44,6 +45,8 @@ export async function sendFirstMessage(sitting: Sitting): Promise<Next> {
     return { kind: 'Canceled', reason: 'Cancelled before the agent took it up.', mayHaveRun: isRepeat };
   }
   if (!isRepeat && Date.parse(header?.ticket.deadline ?? '') < Date.now()) return declined('Its deadline has passed.');
+  const fault = !isRepeat && fundedIn(header) && (await sitting.fundingFault(sitting.current()));
+  if (fault) return declined(fault);
 
   const result = await call(sitting);
   if (!result) return undefined;

@@ -66,7 +66,9 @@ export type Verdict = { metrics: Required<Metrics> } & (
 
 export type Intent =
   /** Also marks the request as in progress. With no events, it does only that. */
-  { kind: 'progress'; number: number; events?: string } | { kind: 'close'; verdict: Verdict };
+  | { kind: 'progress'; number: number; events?: string }
+  /** `unfunded`: the token would not take part, so the record goes without it. */
+  | { kind: 'close'; verdict: Verdict; unfunded?: true; failingSince?: number };
 
 export const laneOf = ({ party, consumer }: Job): Lane => ({ id: `${party} for ${consumer}`, party });
 

@@ -4,6 +4,8 @@ import type { Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
 import { parseUserMessage } from '../conversation.js';
+import { createEscrowBook } from '../fees/escrows.js';
+import type { FeeOptions } from '../fees/token.js';
 import type { Projection } from '../follower.js';
 import { deriveId, sha256, taskIdOf } from '../ids.js';
 import type { Header, Note } from '../model.js';
@@ -27,6 +29,7 @@ interface ProjectionOptions {
   books: Books;
   capabilities: Capabilities;
   log: Logger;
+  fees?: FeeOptions;
 }
 
 const HELD = 'An earlier worker may have run this request. Check with the agent, then release or decline it.';
@@ -36,11 +39,12 @@ const CANCELED_HELD = { kind: 'Canceled', reason: 'Cancelled while held for the 
 const jobIdOf = (header: Header): string => taskIdOf(header, header.ticket.requestId);
 
 export function createProjection(options: ProjectionOptions): Projection {
-  const { owner, party, agentId, jobs, books, capabilities, log } = options;
+  const { owner, party, agentId, jobs, books, capabilities, log, fees } = options;
 
   /** Anyone can name our party as the agent of a role of their own, so only our owner's requests count. */
   const isOurs = (of: { owner: string; agent: string; agentId?: string }) =>
     of.owner === owner && of.agent === party && (of.agentId ?? agentId) === agentId;
+  const escrows = fees && createEscrowBook(party, fees, isOurs);
 
   function newJob(id: string, { contract, view: { consumer, traceId }, header }: RequestEvent | RecordEvent): Job {
     const { template, createdAt } = contract;
@@ -125,9 +129,11 @@ export function createProjection(options: ProjectionOptions): Projection {
 
   return {
     async apply(tx, { events }, since) {
-      for (const event of serviceEventsOf(events)) await apply(tx, event, since);
+      const rest = (await escrows?.apply(tx, events)) ?? events;
+      for (const event of serviceEventsOf(rest)) await apply(tx, event, since);
     },
     async reconcile(tx, contracts, since) {
+      await escrows?.reconcile(tx, contracts);
       const active = new Set(contracts.map(({ contractId }) => contractId));
       const isGone = (id: string) => !active.has(id);
       // Records come first, so that a second request with a finished one's id is known for a duplicate.

@@ -17,6 +17,8 @@ export interface Desk {
   books: Books;
   letters: Letters;
   pace: Pace;
+  /** Why a funded request must not be started, if there is a reason. */
+  fundingFault(job: Job): Promise<string | undefined>;
   log: Logger;
   /** The process is going away. What is unfinished is taken up from the store. */
   halted: AbortSignal;

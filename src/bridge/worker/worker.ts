@@ -6,6 +6,9 @@ import type { Store, Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
+import { withEscrows } from '../fees/escrows.js';
+import { fundingFault } from '../fees/payee.js';
+import type { FeeOptions } from '../fees/token.js';
 import { type Follower, startFollower } from '../follower.js';
 import { createOutbox } from '../outbox.js';
 import { serviceQuery } from '../service-events.js';
@@ -29,13 +32,15 @@ export interface WorkerOptions {
   ledger: Ledger;
   store: Store;
   log: Logger;
+  /** Without these it declines every funded request, and needs no fee package on the ledger. */
+  fees?: FeeOptions;
 }
 
 export type Worker = ReturnType<typeof createWorker>;
 
 export const jobFeed = (party: string): string => `jobs/${party}`;
 
-export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log }: WorkerOptions) {
+export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log, fees }: WorkerOptions) {
   const halting = new AbortController();
   const halted = halting.signal;
   setMaxListeners(0, halted);
@@ -43,9 +48,16 @@ export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledge
   const served = new Map<string, { agent: ServedAgent; scheduler: Scheduler }>();
   const feeds = new Map<string, Follower>();
   const jobs = createJobs((job) => served.get(job.party)?.scheduler.notice(job));
-  const outbox = createOutbox({ courier: createCourier({ jobs, capabilities, feeds }), ledger, store, log });
+  const outbox = createOutbox({ courier: createCourier({ jobs, capabilities, feeds, fees }), ledger, store, log });
   const books = createBooks({ jobs, outbox, store, log, halted });
-  const desk = { books, letters: createLetters(store, jobs), pace, log, halted };
+  const desk = {
+    books,
+    letters: createLetters(store, jobs),
+    pace,
+    log,
+    halted,
+    fundingFault: (job: Job) => fundingFault(store.db, job, fees),
+  };
 
   /** For an agent that is served already, new calls use the new settings. */
   async function serve(agent: ServedAgent): Promise<void> {
@@ -58,8 +70,8 @@ export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledge
       known.agent = agent;
       return;
     }
-    const projection = createProjection({ owner, party, agentId, jobs, books, capabilities, log });
-    const query = serviceQuery(party);
+    const projection = createProjection({ owner, party, agentId, jobs, books, capabilities, log, fees });
+    const query = fees ? withEscrows(serviceQuery(party)) : serviceQuery(party);
     const feed = await startFollower({ feed: jobFeed(party), query, projection, ledger, store, log });
     const latest = (): ServedAgent => served.get(party)?.agent ?? agent;
     const scheduler = createScheduler({ agent: latest, ready: feed.ready, jobs, capabilities, store, desk });

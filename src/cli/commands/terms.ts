@@ -1,5 +1,6 @@
 /** The options by which an owner sets an agent's terms and audience, and how the result is shown. */
 import type { Command } from 'commander';
+import { paidIn } from '../../bridge/fees/terms.js';
 import type { Holdings } from '../../bridge/owner/plan.js';
 import type { Revision } from '../../bridge/owner/revision.js';
 import { CantonA2AError } from '../../util/errors.js';
@@ -14,6 +15,7 @@ export interface TermsOptions {
   maxPerDay?: string;
   cap?: Money | false;
   fee?: Money;
+  feeInstrument?: string | false;
   latencyTargetMs?: string | false;
   requireMandate?: boolean;
   listWith?: string[];
@@ -30,6 +32,8 @@ export const withTerms = (command: Command): Command =>
     .option('--cap <money>', 'the most that one settlement may move, such as "1000000 USD"', money)
     .option('--no-cap', 'remove the cap')
     .option('--fee <money>', 'what a consumer owes for each request', money)
+    .option('--fee-instrument <admin/id>', 'have the fee paid in this token, one of worker.fees.instruments')
+    .option('--no-fee-instrument', 'leave the fee owed, not paid')
     .option('--latency-target-ms <n>', 'the target that SLA conformance is measured against', wholeNumber)
     .option('--no-latency-target-ms', 'remove the target')
     .option('--require-mandate', 'ask gateways for an AP2 mandate with each message')
@@ -54,6 +58,7 @@ export async function revisionOf(options: TermsOptions): Promise<Revision> {
     maxRequestsPerDay: options.maxPerDay,
     cap: cap === false ? null : cap,
     fee,
+    instrument: options.feeInstrument === false ? null : options.feeInstrument,
     requireMandate: options.requireMandate,
     latencyTargetMs: latencyTargetMs === false ? null : latencyTargetMs,
     listing: unlist ? null : registries && access ? { registries, access } : undefined,
@@ -85,11 +90,12 @@ function describe(roles: Holdings['roles'], listings: Holdings['listings']): voi
       const amount = (text: string, currency?: string | null) =>
         `${text.replace(/\.0*$|(\.\d*[1-9])0+$/, '$1')} ${currency ?? ''}`;
       const cap = terms.maxAmountPerRequest == null ? 'none' : amount(terms.maxAmountPerRequest, offer?.capCurrency);
+      const instrument = paidIn({ terms, offer });
       return observers.map((party) => [
         party,
         terms.maxRequestsPerDay,
         cap,
-        amount(terms.feePerRequest, terms.feeCurrency),
+        amount(terms.feePerRequest, terms.feeCurrency) + (instrument ? `, paid in ${instrument}` : ''),
       ]);
     });
     if (rows.length > 0) printTable([['CONSUMER', 'PER DAY', 'CAP', 'FEE'], ...rows]);

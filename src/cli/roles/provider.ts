@@ -10,6 +10,7 @@ import { pause } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import type { AgentConfig, WorkerConfig } from '../config.js';
 import { credentialsOf } from '../secrets.js';
+import { workerFeesOf } from './fees.js';
 import { type Host, type RunningRole, takeStore, WORKER_STORE } from './role.js';
 
 /** `expose` is another process, which leaves its word in the store. */
@@ -40,8 +41,9 @@ export async function startProviderRole(host: Host, settings: WorkerConfig): Pro
   const configured = new Map(Object.entries(settings.agents));
   for (const [agentId, agent] of configured) checkAgent(agentId, agent, capabilities);
 
+  const fees = workerFeesOf(settings);
   const store = await takeStore(host, WORKER_STORE);
-  const worker = createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log });
+  const worker = createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log, fees });
   const upstreams: Upstream[] = [];
   cleanup.add(() => Promise.all(upstreams.map((upstream) => upstream.close())));
   cleanup.add(worker.stop);

@@ -1,5 +1,6 @@
 /** How much of its daily limits a consumer has used, by its quota contracts. */
 import type { Role } from '../../bridge/directory.js';
+import { paidIn, quotaIdOf } from '../../bridge/fees/terms.js';
 import type { Projection } from '../../bridge/follower.js';
 import type { Quota } from '../../bridge/model.js';
 import type { Contract } from '../../ledger/ledger.js';
@@ -54,7 +55,7 @@ export async function usageOf(db: Db, consumer: string, role: Role, now: number)
     .selectFrom('usage')
     .select('data')
     .where('consumer', '=', consumer)
-    .where('quota', '=', quotaKey(role.owner, grant.quotaId))
+    .where('quota', '=', quotaKey(role.owner, quotaIdOf(grant, Boolean(paidIn(role)))))
     .executeTakeFirst();
   if (!row) return undefined;
   const counted: Pick<Quota, 'day' | 'used'> = JSON.parse(row.data);
