@@ -39,9 +39,11 @@ async function darOf(request: Request, response: Response): Promise<Buffer> {
 
 /** To a task, any refusal is a conflict. Here the caller wrote the request, and can be told what is wrong with it. */
 function codeOf({ kind, ledgerCode, message, code }: LedgerError): ErrorCode {
+  // Canton files a DAR over its HTTP limit as an internal error, and a proxy answers 413.
+  if (/EntityStreamSizeException|answered HTTP 413/.test(message)) return 'too-large';
   if (kind === 'stale') return 'not-found';
   if (kind !== 'rejected') return code;
-  if (!ledgerCode) return message.includes('HTTP 413') ? 'too-large' : 'invalid';
+  if (!ledgerCode) return 'invalid';
   return /^(INVALID_|MISSING_|DAR_PARSE)/.test(ledgerCode) && !/already exists/.test(message) ? 'invalid' : 'conflict';
 }
 

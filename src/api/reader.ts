@@ -2,12 +2,12 @@
 import type { Request, Response } from 'express';
 import type { Access } from '../access/access.js';
 import { CantonA2AError } from '../util/errors.js';
-import { drained } from '../util/serve.js';
+import { drained, untilGone } from '../util/serve.js';
 
 /** Snapshots, streams and exports that may be open at once on one network. Each holds a few MiB at most. */
 export const READ_LIMITS = { perCaller: 32, inAll: 256 };
 
-/** Admits a reader of the party. The signal fires, with an error to show, when it leaves, its credential ends, or the server stops. */
+/** Admits a reader of the party. The signal fires when it leaves, its credential ends, or the server stops. */
 export type OpenRead = (request: Request, response: Response, party: string) => AbortSignal;
 
 export function createReaders({ access, stopping }: { access: Access; stopping: AbortSignal }): OpenRead {
@@ -23,29 +23,27 @@ export function createReaders({ access, stopping }: { access: Access; stopping: 
     if (open.size >= READ_LIMITS.inAll) {
       throw new CantonA2AError('unavailable', `All ${READ_LIMITS.inAll} of this network's streams are in use.`);
     }
-    const [gone, ended] = [new AbortController(), caller.ended()];
-    const signals = [stopping, ended];
-    const leave = () => gone.abort(ended.reason ?? new CantonA2AError('unavailable', 'The server is stopping.'));
-    function release(): void {
-      open.delete(response);
-      for (const signal of signals) signal.removeEventListener('abort', leave);
-      leave();
-    }
-    open.set(response, caller.id);
-    for (const signal of signals) signal.addEventListener('abort', leave);
-    response.once('close', release);
-    if (response.destroyed || stopping.aborted || ended.aborted) release();
-    return gone.signal;
+    if (!response.destroyed) open.set(response, caller.id);
+    response.once('close', () => open.delete(response));
+    return untilGone(response, 'close', stopping, caller.ended());
   };
 }
 
+/** Why a read ended, once its signal has fired. Only a credential's end has a reason of its own. */
+export const endOf = ({ reason }: AbortSignal): CantonA2AError =>
+  reason instanceof CantonA2AError ? reason : new CantonA2AError('unavailable', 'The server is stopping.');
+
 /** Writes at the reader's pace. After an error it leaves the reply unfinished, so that it never looks whole. */
 export async function sendPieces(response: Response, type: string, pieces: AsyncIterable<string>, gone: AbortSignal) {
-  for await (const piece of pieces) {
-    gone.throwIfAborted();
-    if (!response.headersSent) response.setHeader('content-type', type).setHeader('cache-control', 'no-store');
-    response.write(piece);
-    await drained(response, gone);
+  try {
+    for await (const piece of pieces) {
+      gone.throwIfAborted();
+      if (!response.headersSent) response.setHeader('content-type', type).setHeader('cache-control', 'no-store');
+      response.write(piece);
+      await drained(response, gone);
+    }
+  } catch (error) {
+    throw gone.aborted ? endOf(gone) : error;
   }
   response.end();
 }

@@ -8,7 +8,7 @@ import { queryReader } from '../registry/openapi.js';
 import { CantonA2AError } from '../util/errors.js';
 import { drained, keepAlive, sendEvent } from '../util/serve.js';
 import { STATUSES, shownError } from '../util/statuses.js';
-import { jsonPieces, type OpenRead, sendPieces } from './reader.js';
+import { endOf, jsonPieces, type OpenRead, sendPieces } from './reader.js';
 
 export type WatchEvent =
   /** With `snapshot`, the contracts that were active at `offset` follow, and replace any that the reader holds. */
@@ -60,7 +60,7 @@ export function watchRoutes({ ledger, openRead, log }: { ledger: Ledger; openRea
       // An empty range costs nothing, and the participant still checks the filter and our right to read.
       for await (const _ of ledger.updates(query, { after: end, until: end }, signal));
     } catch (error) {
-      throw signal.reason ?? explained(error);
+      throw signal.aborted ? endOf(signal) : explained(error);
     }
     return offset;
   }
@@ -94,7 +94,7 @@ export function watchRoutes({ ledger, openRead, log }: { ledger: Ledger; openRea
       }
     } catch (error) {
       if (response.writableNeedDrain) return void response.destroy();
-      const { code, message } = shownError(explained(error), log);
+      const { code, message } = gone.aborted ? endOf(gone) : shownError(explained(error), log);
       sendEvent(response, { kind: 'end', status: STATUSES[code].name, message } satisfies WatchEvent);
     }
     response.end();

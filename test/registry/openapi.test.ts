@@ -2,14 +2,18 @@
 import { verifyAgentCardSignature } from '@a2a-js/sdk';
 import { importJWK } from 'jose';
 import { afterAll, expect, test, vi } from 'vitest';
+import { checkoutRoutes } from '../../src/api/checkouts.js';
 import { jobRoutes } from '../../src/api/jobs.js';
+import { keyRoutes } from '../../src/api/keys.js';
 import { ledgerAdminRoutes } from '../../src/api/ledger-admin.js';
 import { operationRoutes } from '../../src/api/operations.js';
 import { taskRoutes } from '../../src/api/tasks.js';
 import { traceRoutes } from '../../src/api/traces.js';
+import { usageRoutes } from '../../src/api/usage.js';
 import { watchRoutes } from '../../src/api/watch.js';
+import { readSchema } from '../../src/util/schemas.js';
 import { startWorld } from '../support/world.js';
-import { expectDescribed } from './described.js';
+import { expectDescribed, expectSchema } from './described.js';
 import { detailPath, paramsOf, registryWith } from './support.js';
 
 const world = await startWorld();
@@ -28,21 +32,33 @@ test('the description has exactly the routes that are served, and no link to ano
   const { registry, get, url } = await registryWith();
   const { body: api, text } = await get('/openapi.json');
   const routers = [registry.router, taskRoutes({}), jobRoutes({ worker: {} }), operationRoutes({})];
-  routers.push(watchRoutes({}), traceRoutes({}), ledgerAdminRoutes({}));
+  routers.push(
+    watchRoutes({}),
+    traceRoutes({}),
+    ledgerAdminRoutes({}),
+    keyRoutes({}),
+    usageRoutes(),
+    checkoutRoutes({}),
+  );
   const cards = ['get /.well-known/agent-card.json', 'get /agents/{owner}/{agentId}/.well-known/agent-card.json'];
-  const described = Object.entries(api.paths).flatMap(([path, all]) => Object.keys(all).map((one) => `${one} ${path}`));
+  const described = Object.entries(api.paths).flatMap(([path, all]) =>
+    Object.keys(all).flatMap((one) => (one === 'parameters' ? [] : `${one} ${path}`)),
+  );
   expect(described.sort()).toEqual([...routers.flatMap(routesOf), ...cards].sort());
+  const { scopes } = readSchema('config.schema.json').$defs;
+  expect(Object.keys(api.components.schemas.Scopes.properties)).toEqual(Object.keys(scopes.properties));
   expect(api.servers).toEqual([{ url }]);
   for (const [, target] of text.matchAll(/"\$ref":"([^"]*)"/g)) expect({ '#': api }).toHaveProperty(target.split('/'));
 });
 
+async function call(pending, status) {
+  const response = await pending;
+  expectDescribed(pending.method, pending.url, response);
+  expect(response.status).toBe(status);
+  return response.body;
+}
+
 test('task, admin and operations replies fit it, and the verdicts reach the track record', async () => {
-  async function call(pending, status) {
-    const response = await pending;
-    expectDescribed(pending.method, pending.url, response);
-    expect(response.status).toBe(status);
-    return response.body;
-  }
   const { http, admin, b } = world;
   const agent = await world.host('echo');
   const client = await agent.client();
@@ -69,6 +85,23 @@ test('task, admin and operations replies fit it, and the verdicts reach the trac
       quota: { used: '2' },
       trackRecord: { records: 2, attested: { count: 1 }, disputed: { count: 1 } },
     });
+});
+
+test('replies about keys, refusals, the audit log and usage fit it', async () => {
+  const { http, a, b } = world;
+  const admin = (method, path) => world.admin('gateway', method, `/v1/admin${path}`);
+  const asked = { party: a.party, subject: 'desk', tier: 'free', expiresAt: '2099-01-01T00:00:00Z' };
+  expectSchema({ $ref: '#/components/schemas/NewKey' }, asked);
+  const { id } = await call(admin('post', '/keys').send(asked), 201);
+  const key = await call(admin('post', `/keys/${id}/rotate`), 200);
+  await call(http('get', '/v1/admin/keys', key), 403);
+  await call(http('get', '/v1/tasks', key).set('x-canton-as', b.party), 403);
+  await Promise.all(Array.from({ length: 60 }, () => http('get', '/v1/tasks', key)));
+  expect((await call(http('get', '/v1/tasks', key), 429)).error).toMatchObject({ tier: 'free', limit: 60 });
+  await call(http('post', '/search', key).send({ query: { text: 'echo' } }), 429);
+  await call(admin('post', `/keys/${id}/revoke`), 200);
+  await call(admin('post', '/keys/missing/revoke'), 404);
+  for (const path of ['/keys', '/audit', '/usage', '/usage?groupBy=subject']) await call(admin('get', path), 200);
 });
 
 test.each(['JSONRPC', 'HTTP+JSON'])('the stock client verifies the extended card over %s', async (binding) => {
