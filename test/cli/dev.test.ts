@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { DefaultAgentCardResolver } from '@a2a-js/sdk/client';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { State } from '../../src/bridge/protocol.js';
 import { runCli, startCli } from '../support/cli.js';
@@ -33,6 +34,13 @@ it('makes the sample agents public, and an exposed one private', async () => {
   );
   expect(Object.fromEntries(statuses)).toEqual({ settlement: 200, compliance: 200, pricing: 200, mine: 401 });
   expect(JSON.parse((await cli('agents', '--json')).stdout).agents).toHaveLength(4);
+});
+
+it("gives the card to a client that takes its URL for the agent's", async () => {
+  const cardUrl = cardUrlOf('pricing');
+  for (const url of [cardUrl, `${cardUrl}/`, cardUrl.replace(/\.well-known.*/, '')]) {
+    expect((await new DefaultAgentCardResolver().resolve(url)).name).toBe('Sample pricing agent');
+  }
 });
 
 it("runs each sample agent's own example", async () => {

@@ -14,7 +14,8 @@ interface CardRouteOptions {
   now(): number;
 }
 
-const AGENT_CARD = /^\/agents\/([^/?]+)\/([^/?]+)(?:(?:\/\.well-known)?\/agent(?:-card)?\.json)?\/?(?:\?|$)/;
+/** Given the card's own URL, the official clients add the well-known path to it again, each in its own way. */
+const AGENT_CARD = /^\/agents\/([^/?]+)\/([^/?]+)(?:(?:\/\.well-known){0,2}\/agent(?:-card)?\.json){0,2}\/?(?:\?|$)/;
 const ROOT_CARD = /^\/\.well-known\/agent(?:-card)?\.json\/?(?:\?|$)/;
 
 /** Plain `node:http`, so that it can run ahead of Express. Returns whether it answered. */
