@@ -1,11 +1,24 @@
 /** A trace as RFC 4180 CSV that is safe to open in a spreadsheet. */
 import { type Options, stringify } from 'csv-stringify/sync';
+import type { Header } from '../bridge/model.js';
 import type { Step } from './step.js';
 import type { Trace } from './traces.js';
 
 const COLUMNS = [
   ...['traceId', 'offset', 'time', 'kind', 'agentId', 'capability', 'requestId', 'consumer', 'owner', 'agent'],
-  ...['amount', 'settledAmount', 'currency', 'outcome', 'attested', 'failure', 'mayHaveRun', 'by', 'reason'],
+  ...[
+    'amount',
+    'settledAmount',
+    'currency',
+    'fee',
+    'feeCurrency',
+    'outcome',
+    'attested',
+    'failure',
+    'mayHaveRun',
+    'by',
+    'reason',
+  ],
   ...['updateId', 'contractId', 'predecessor', 'choice', 'template', 'signatories', 'payload'],
 ];
 const DECIMAL = /^-?\d+(\.\d+)?$/;
@@ -24,7 +37,17 @@ const FORMAT: Options = {
 
 function rowOf({ failure, ...step }: Step) {
   const { amount, settledAmount, currency } = step.payload ?? {};
-  return { ...step, amount, settledAmount, currency, failure: failure?.kind, mayHaveRun: failure?.mayHaveRun };
+  const { feePerRequest: fee, feeCurrency } = (step.payload?.header ?? {}) as Partial<Header>;
+  return {
+    ...step,
+    amount,
+    settledAmount,
+    currency,
+    fee,
+    feeCurrency,
+    failure: failure?.kind,
+    mayHaveRun: failure?.mayHaveRun,
+  };
 }
 
 /** Warnings are rows, so that a saved file still says what it lacks. */

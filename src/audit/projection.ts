@@ -43,14 +43,8 @@ export function traceProjection(viewer: string): Projection {
       const earlier = consumed && (await find(db, consumed.contractId));
       const step = stepOf(event.contract, earlier);
       if (!step) continue;
-      await add(db, {
-        ...step,
-        ...(consumed && reasonsOf(consumed)),
-        choice: consumed?.choice,
-        offset,
-        updateId,
-        time,
-      });
+      const cause = earlier && { ...reasonsOf(consumed), choice: consumed.choice };
+      await add(db, { ...step, ...cause, offset, updateId, time });
       if (earlier?.traceId === step.traceId) replaced.add(earlier.contractId);
     }
     for (const event of archived.values()) {

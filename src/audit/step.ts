@@ -1,4 +1,5 @@
 /** One line of a trace, and how a contract becomes one. */
+import { FeeTypes } from '../bridge/fees/terms.js';
 import type { Dispute, Failure, Header, Metrics, Outcome } from '../bridge/model.js';
 import { serviceEventOf } from '../bridge/service-events.js';
 import type { Contract } from '../ledger/ledger.js';
@@ -22,6 +23,7 @@ export type StepKind =
   | 'turn'
   | 'cancel-ask'
   | 'record'
+  | 'fee-paid'
   | 'confirmation'
   | 'dispute'
   | 'cancel'
@@ -61,6 +63,8 @@ const subjectIn = (header: Header) => subjectOf({ ...header, ...header.ticket })
 
 /** What a contract says, unless the parties that it names did not sign it. `earlier` is the step of its predecessor. */
 function factsOf(contract: Contract, earlier?: Step): (Subject & Partial<Step> & Pick<Step, 'kind'>) | undefined {
+  if (contract.template === FeeTypes.receipt)
+    return { kind: 'fee-paid', ...subjectIn(contract.payload.header as Header) };
   const event = serviceEventOf(contract, earlier?.contractId);
   const inherited = earlier && subjectOf(earlier);
   switch (event?.kind) {

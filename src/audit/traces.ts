@@ -55,7 +55,9 @@ function historyOf(feed: Follower, stillReading: boolean): History {
 export async function startTraces({ parties, ledger, store, log }: Options) {
   const feeds = new Map<string, Follower>();
   for (const party of parties) {
-    const reading = { feed: `traces:${party}`, query: serviceQuery(party), projection: traceProjection(party) };
+    // Fee receipts cannot be asked for by name, since their package is optional.
+    const query = { ...serviceQuery(party), others: true };
+    const reading = { feed: `traces:${party}`, query, projection: traceProjection(party) };
     feeds.set(party, await startFollower({ ...reading, ledger, store, log }));
   }
   /** The feeds that a lookup has given up on. Later lookups do not queue behind it. */

@@ -51,6 +51,8 @@ export interface Query {
   party: string;
   interfaces: TypeId[];
   templates: TypeId[];
+  /** Contracts of every other template too, which may be of packages that the participant does not have yet. */
+  others?: boolean;
   /** Also tell which choice consumed a contract. The stream then carries every choice's arguments. */
   choices?: boolean;
 }

@@ -59,10 +59,11 @@ export interface SnapshotFrame {
   };
 }
 
-export function eventFormat({ party, interfaces, templates }: Query) {
+export function eventFormat({ party, interfaces, templates, others }: Query) {
   const filters = [
     ...interfaces.map((id) => ({ InterfaceFilter: { value: { interfaceId: `#${id}`, includeInterfaceView: true } } })),
     ...templates.map((id) => ({ TemplateFilter: { value: { templateId: `#${id}` } } })),
+    ...(others ? [{ WildcardFilter: { value: {} } }] : []),
   ];
   const cumulative = filters.map((identifierFilter) => ({ identifierFilter }));
   return { filtersByParty: { [party]: { cumulative } }, verbose: true };
