@@ -16,17 +16,20 @@ export function readTextFile(path: string): string {
 /** YAML, and so JSON too. An error gives the line and never quotes it, as it may hold a secret. */
 export function readDataFile(path: string): unknown {
   const lineCounter = new LineCounter();
-  const document = parseDocument(readTextFile(path), { lineCounter, prettyErrors: false, stringKeys: true });
+  const document = parseDocument(readTextFile(path).replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    prettyErrors: false,
+    stringKeys: true,
+  });
   const fault = (offset: number, problem: string) =>
     new CantonA2AError('invalid', `${path}, line ${lineCounter.linePos(offset).line}: ${problem}`);
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     const words = problem.code.toLowerCase().replaceAll('_', ' ');
-    throw fault(
-      problem.pos[0],
-      `not valid YAML or JSON (${words}). Text that starts with a sign such as { needs quotes.`,
-    );
+    const hint = problem.code === 'NON_STRING_KEY' ? ' Text that starts with { needs quotes.' : '';
+    throw fault(problem.pos[0], `not valid YAML or JSON (${words}).${hint}`);
   }
+  if (!document.contents) throw new CantonA2AError('invalid', `${path} is empty.`);
   visit(document, {
     Scalar(_key, { value, source = '', range }) {
       const isRounded = typeof value === 'number' && /^-?\d[\d.]*$/.test(source) && !isSafeNumber(source);

@@ -6,9 +6,12 @@ import { agentsCommand } from './commands/agents.js';
 import { capabilityCommand } from './commands/capability.js';
 import { exposeCommand } from './commands/expose.js';
 import { keysCommand } from './commands/keys.js';
+import { ledgerCommand } from './commands/ledger.js';
 import { devCommand, serveCommand } from './commands/run.js';
 import { sendCommand } from './commands/send.js';
 import { tasksCommand } from './commands/tasks.js';
+import { traceCommand } from './commands/trace.js';
+import { watchCommand } from './commands/watch.js';
 import { plain } from './output.js';
 
 const program = new Command('canton-a2a')
@@ -22,7 +25,10 @@ for (const command of [
   agentsCommand,
   sendCommand,
   tasksCommand,
+  watchCommand,
+  traceCommand,
   keysCommand,
+  ledgerCommand,
   capabilityCommand,
 ]) {
   program.addCommand(command());

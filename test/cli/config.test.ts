@@ -30,6 +30,7 @@ const start = async (content) => startNode(load(content), { log: pino({ level: '
 it('reads a file the same with a BOM, CRLF and blank lines, or as JSON', () => {
   const clean = load(GATEWAY);
   expect(load(`\uFEFF\r\n${GATEWAY.replaceAll('\n', '\r\n\r\n')}`)).toEqual(clean);
+  expect(load(GATEWAY.replaceAll('\n', '\r'))).toEqual(clean);
   expect(load(`\uFEFF${JSON.stringify(clean, null, '\t')}`)).toEqual(clean);
 });
 
@@ -61,7 +62,7 @@ it.each([
   ['a setting twice', `${GATEWAY}gateway:\n`, /line 8.*duplicate key/],
   ['broken YAML', GATEWAY.replace(KEY, `"${KEY}`), /line \d+: not valid YAML/],
   ['UTF-16', Buffer.from(`\uFEFF${GATEWAY}`, 'utf16le'), /Save it as UTF-8/],
-  ['nothing', '', /config must be object/],
+  ['nothing', '', /is empty/],
   ['credentials for no address', `${WORKER}      token: ${KEY}\n`, /agents\.fx must have property url/],
   ['a bad agent id', `${WORKER.replace('fx', '"a b"')}      idempotent: true\n`, /"a b".*letters, digits/],
   [
