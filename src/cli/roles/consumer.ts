@@ -76,7 +76,8 @@ async function runGateway(
     onChange,
     ...feeOptionsOf(host),
   });
-  cleanup.add(gateway.stop);
+  // While the ledger is away a queued write waits for the directory, and would never let the gateway stop.
+  cleanup.add(() => Promise.all([gateway.stop(), shared.directory.stop()]));
   await push.resume();
 
   const handler = createRequestHandler({
