@@ -204,7 +204,7 @@ describe.each(OPERATIONS)('%s', (name, kind, paramsOf, type, route) => {
 });
 
 const routes = Object.entries(readDescription().paths).flatMap(([path, all]) =>
-  Object.keys(all).map((method) => `${method} ${path}`),
+  Object.keys(all).flatMap((method) => (method === 'parameters' ? [] : `${method} ${path}`)),
 );
 
 it.each(routes)('%s', async (route) => {
