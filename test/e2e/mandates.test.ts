@@ -28,7 +28,7 @@ import { collect, factsOf, stateOf, userMessage } from '../support/client.js';
 import { onCanton } from '../support/ledger.js';
 import { startWorld } from '../support/world.js';
 
-const [user, shopper, merchant] = [newKey(), newKey(), newKey()];
+const [user, shopper, merchant, rival] = [newKey(), newKey(), newKey(), newKey()];
 const FEE = { fee: { amount: '0.25', currency: 'USD' } };
 const DEARER = { amount: '9', currency: 'USD' };
 const SETTLES = { capabilities: ['settlement'], ...FEE };
@@ -50,7 +50,10 @@ beforeAll(async () => {
       gateway.server.grpcPort = 0;
       gateway.gateway.mandates = {
         issuers: [{ key: user.pem, parties: [a.party] }],
-        merchants: [{ key: JSON.stringify(merchant.cnf.jwk), owner: owner.party }],
+        merchants: [
+          { key: JSON.stringify(merchant.cnf.jwk), owner: owner.party },
+          { key: rival.pem, owner: a.party },
+        ],
         feeOnly: [`${owner.party}/chat`],
       };
       const scopes = {
@@ -79,6 +82,14 @@ const mandated = async (agent, message, under = undefined) =>
   withData(message, await approve(await quote(agent, message), under ? shopper : user, under));
 const itemOf = async (agent) => (await quote(agent, pay('1'))).checkout.line_items[0].item.id;
 const ap2Of = (task) => factsOf(task).ap2;
+
+async function soldBy(signer, message) {
+  const offer = await quote(guarded, message);
+  const jwt = await signJwt(signer, offer.checkout);
+  Object.assign(offer.checkoutMandate, { checkout_jwt: jwt, checkout_hash: hashOf(jwt) });
+  offer.paymentMandate.transaction_id = hashOf(jwt);
+  return withData(message, await approve(offer, user));
+}
 
 /** Resolves to the task, or to the text of the refusal. */
 async function send(agent, message, caller = world.a) {
@@ -182,11 +193,8 @@ describe('mandates', () => {
 
   it("take a checkout that the agent's owner signed", async () => {
     const message = pay('3');
-    const offer = await quote(guarded, message);
-    const jwt = await signJwt(merchant, offer.checkout);
-    Object.assign(offer.checkoutMandate, { checkout_jwt: jwt, checkout_hash: hashOf(jwt) });
-    offer.paymentMandate.transaction_id = hashOf(jwt);
-    expect(await outcome(guarded, withData(message, await approve(offer, user)))).toBe('COMPLETED');
+    expect(await outcome(guarded, await soldBy(rival, message))).toMatch(/The checkout is not signed/);
+    expect(await outcome(guarded, await soldBy(merchant, message))).toBe('COMPLETED');
   });
 
   it('are needed for each further turn, which costs nothing', async () => {
@@ -350,9 +358,11 @@ describe('after a change', () => {
     const message = await mandated(guarded, pay('99'), under);
     const { id } = await send(guarded, message);
     const calls = guarded.upstream.calls.length;
+    const unused = await soldBy(merchant, pay('1'));
     await world.restart('gateway', { wipe: true, whileDown: () => sleep(1000) });
     expect(await send(guarded, message)).toMatchObject({ id });
     expect(await send(guarded, await mandated(guarded, pay('99'), under))).toMatch(/older than this gateway's store/);
+    expect(await send(guarded, unused)).toMatch(/older than this gateway's store/);
     expect(guarded.upstream.calls).toHaveLength(calls);
   });
 });

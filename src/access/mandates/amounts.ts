@@ -1,6 +1,6 @@
 /** Exact amounts: whole numbers of a Daml Decimal's last place, and AP2's minor units. */
 import { data as iso4217 } from 'currency-codes';
-import { toDecimal } from '../../bridge/values.js';
+import { toDecimal, unitsOf } from '../../bridge/values.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
 import { refusal } from './refusal.js';
@@ -13,8 +13,7 @@ export interface Money {
 }
 
 export function toUnits(decimal: unknown, subject: string): bigint {
-  const [whole, fraction = ''] = toDecimal(decimal, subject).split('.');
-  const units = BigInt(whole + fraction.padEnd(SCALE, '0'));
+  const units = unitsOf(toDecimal(decimal, subject));
   if (units < 0n) throw new CantonA2AError('invalid', `${subject} must not be negative.`);
   return units;
 }

@@ -37,7 +37,7 @@ async function assertCounted(db: Db, from: number): Promise<void> {
   const { since } = await db.selectFrom('spending_start').select('since').executeTakeFirstOrThrow();
   if (from >= since) return;
   const when = new Date(since * 1000).toISOString();
-  const message = `The open mandate is older than this gateway's store (${when}), so its use so far is unknown. Issue a new one.`;
+  const message = `An open mandate or the checkout is older than this gateway's store (${when}), so its use so far is unknown. Issue a new one.`;
   throw refusal('unresolved_constraint', message);
 }
 

@@ -45,7 +45,7 @@ export async function verifyPair(
 
   const { now, merchants } = options;
   const { claims: checkout } = await verifyJwt(closed.checkout_jwt, merchants, MERCHANT_ALGORITHMS, 'The checkout');
-  if (checkout.exp === undefined) throw mismatch('The checkout has no exp');
+  if (checkout.iat === undefined || checkout.exp === undefined) throw mismatch('The checkout needs an iat and an exp');
   assertCurrent(checkout, now, 'The checkout');
   const hash = digest(closed.checkout_jwt);
   if (closed.checkout_hash !== hash) throw mismatch('checkout_hash is not the hash of checkout_jwt');
@@ -90,6 +90,7 @@ export function matchPair(pair: Pair, command: Command, minorUnits: MinorUnits):
     account: JSON.stringify(['used', pair.checkoutId]),
     maxUses: 1,
     isFinal: true,
+    countsFrom: pair.checkout.iat as number,
     refusal: () => mismatch('These mandates have been used. A new request needs a new checkout'),
   };
   return [replay, ...checkConstraints({ ...pair, checkout })].map((limit) => ({ ...limit, units }));

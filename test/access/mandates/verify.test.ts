@@ -39,7 +39,12 @@ const now = nowSeconds();
 /** A pair made under open mandates. Each field of `given` changes one part of it. */
 async function pairOf(given = {}) {
   const terms = termsOf(given.quoted ?? COMMAND, minorUnits);
-  const jwt = await signJwt(given.merchant ?? merchant, { exp: now + 600, ...terms.checkout, ...given.checkout });
+  const jwt = await signJwt(given.merchant ?? merchant, {
+    iat: now,
+    exp: now + 600,
+    ...terms.checkout,
+    ...given.checkout,
+  });
   const hash = hashOf(jwt);
   const root = given.user ?? user;
   const checkoutConstraints = given.checkoutConstraints ?? [lineItems('other', ITEM)];
@@ -205,7 +210,8 @@ const BROKEN = {
     'an unknown merchant': [{ merchant: stranger }, /The checkout is not signed/],
     'a deterministic signature': [{ merchant: edwards }, /The checkout is not signed/],
     'an expired one': [{ checkout: { exp: now } }, /The checkout has expired/],
-    'one with no end': [{ checkout: { exp: undefined } }, /has no exp/],
+    'one with no end': [{ checkout: { exp: undefined } }, /needs an iat and an exp/],
+    'one with no start': [{ checkout: { iat: undefined } }, /needs an iat and an exp/],
     'another checkout_hash': [{ closedCheckout: { checkout_hash: hashOf('x') } }, /checkout_hash is not/],
     'another transaction_id': [{ payment: { transaction_id: hashOf('x') } }, /transaction_id is not/],
     'no checkout_jwt': [{ closedCheckout: { checkout_jwt: undefined } }, /checkout_jwt is missing/],
