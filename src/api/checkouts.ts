@@ -1,4 +1,5 @@
 /** The checkout that a user approves before a message is sent, and the keys that sign it and the receipts. */
+
 import { SendMessageRequest } from '@a2a-js/sdk';
 import { Router } from 'express';
 import { sendRequestOf } from '../a2a/server/requests.js';
@@ -10,9 +11,10 @@ import type { AgentKey } from '../bridge/directory.js';
 import type { Gateway } from '../bridge/gateway/gateway.js';
 import type { Admission } from '../bridge/gateway/intake.js';
 import { CantonA2AError } from '../util/errors.js';
-import { type JsonObject, parseExactJson } from '../util/json.js';
+import type { JsonObject } from '../util/json.js';
 import { schemaCheck } from '../util/schemas.js';
-import { readBody, sendJson } from '../util/serve.js';
+import { sendJson } from '../util/serve.js';
+import { bodyOf } from './body.js';
 
 const checkBody = schemaCheck<AgentKey & JsonObject>('mandates.schema.json', 'checkoutRequest');
 
@@ -36,7 +38,7 @@ export function checkoutRoutes({ gateway, controls, access, jwks }: Options): Ro
     .post('/v1/checkouts', async (http, response) => {
       const { headers } = http;
       const caller = access.requireWriter(headers);
-      const { owner, agentId, ...params } = checkBody(parseExactJson((await readBody(http, response)) || '{}'), 'body');
+      const { owner, agentId, ...params } = await bodyOf(checkBody, http, response);
       const given = sendRequestOf(SendMessageRequest.fromJSON(params), { headers, wireMessage: params.message });
       const { request } = takeMandates(given);
       // The message takes the very path that it will take when it is sent, so that both read it alike.

@@ -1,20 +1,18 @@
 /** The admin's routes for API keys and the audit log. */
+
 import { type Request, type Response, Router } from 'express';
 import { access } from '../access/access.js';
 import type { Door } from '../access/door.js';
 import type { Key, KeySettings } from '../access/keys.js';
 import { CantonA2AError } from '../util/errors.js';
-import { parseExactJson } from '../util/json.js';
-import { type Check, schemaCheck } from '../util/schemas.js';
-import { readBody, sendJson } from '../util/serve.js';
+import { schemaCheck } from '../util/schemas.js';
+import { sendJson } from '../util/serve.js';
+import { bodyOf } from './body.js';
 
 const AUDIT_PAGE_SIZE = 200;
 
 const checkNewKey = schemaCheck<KeySettings>('config.schema.json', 'newKey');
 const checkRotation = schemaCheck<{ graceSeconds: number }>('config.schema.json', 'rotation');
-
-const bodyOf = async <T>(request: Request, response: Response, check: Check<T>): Promise<T> =>
-  check(parseExactJson((await readBody(request, response)) || '{}'), 'body');
 
 function sendKey({ headers }: Request, response: Response, key: Key): void {
   const { id, subject, scopes, expiresAt } = key;
@@ -30,7 +28,7 @@ export function keyRoutes(door: Door): Router {
     })
     .get('/v1/admin/keys', (_request, response) => sendJson(response, { keys: door.keys.list() }))
     .post('/v1/admin/keys', async (request, response) => {
-      const settings = await bodyOf(request, response, checkNewKey);
+      const settings = await bodyOf(checkNewKey, request, response);
       door.policy.check(settings, 'body');
       if (settings.expiresAt && !(Date.parse(settings.expiresAt) > Date.now())) {
         throw new CantonA2AError('invalid', 'body.expiresAt must be in the future.');
@@ -38,7 +36,7 @@ export function keyRoutes(door: Door): Router {
       sendKey(request, response.status(201), await door.keys.create(settings));
     })
     .post('/v1/admin/keys/:id/rotate', async (request, response) => {
-      const { graceSeconds } = await bodyOf(request, response, checkRotation);
+      const { graceSeconds } = await bodyOf(checkRotation, request, response);
       sendKey(request, response, await door.keys.rotate(request.params.id, graceSeconds));
     })
     .post('/v1/admin/keys/:id/revoke', async (request, response) => {

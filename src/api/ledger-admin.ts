@@ -1,4 +1,5 @@
 /** The participant's parties, DARs, rights and identity providers, for the holder of the admin token. */
+
 import { hash } from 'node:crypto';
 import express, { type ErrorRequestHandler, type Request, type Response, Router } from 'express';
 import type { Access } from '../access/access.js';
@@ -7,9 +8,8 @@ import { LedgerError } from '../ledger/errors.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { componentCheck, queryReader } from '../registry/openapi.js';
 import { CantonA2AError, type ErrorCode, messageOf } from '../util/errors.js';
-import { parseExactJson } from '../util/json.js';
-import type { Check } from '../util/schemas.js';
-import { readBody, sendJson } from '../util/serve.js';
+import { sendJson } from '../util/serve.js';
+import { bodyOf } from './body.js';
 
 export const MAX_DAR_BYTES = 32 * 1024 * 1024;
 
@@ -23,9 +23,6 @@ const checkProvider = componentCheck<IdentityProvider>('NewIdentityProvider');
 const checkProviderChange = componentCheck<Partial<IdentityProvider>>('IdentityProviderChange');
 const checkId = componentCheck<string>('LedgerId');
 const parseDar = express.raw({ type: () => true, limit: MAX_DAR_BYTES });
-
-const bodyOf = async <T>(check: Check<T>, request: Request, response: Response) =>
-  check(parseExactJson((await readBody(request, response)) || '{}'), 'body');
 
 async function darOf(request: Request, response: Response): Promise<Buffer> {
   const error = await new Promise<unknown>((resolve) => parseDar(request, response, resolve));

@@ -1,4 +1,5 @@
 /** A caller's tasks across agents, with their ledger timelines, and the two verdicts that A2A has no operation for. */
+
 import { type Request, type Response, Router } from 'express';
 import type { Access } from '../access/access.js';
 import { taskScopeOf } from '../access/scopes.js';
@@ -9,9 +10,9 @@ import type { TaskFilter } from '../bridge/gateway/tasks.js';
 import { type ViewOptions, viewOf } from '../bridge/gateway/view.js';
 import type { State } from '../bridge/protocol.js';
 import { CantonA2AError } from '../util/errors.js';
-import { parseExactJson } from '../util/json.js';
 import { schemaCheck } from '../util/schemas.js';
-import { drained, keepAlive, readBody, sendEvent, sendJson, untilGone } from '../util/serve.js';
+import { drained, keepAlive, sendEvent, sendJson, untilGone } from '../util/serve.js';
+import { bodyOf } from './body.js';
 
 interface TaskQuery {
   owner?: string;
@@ -93,7 +94,7 @@ export function taskRoutes({ gateway, access, stopping }: Options): Router {
     })
     .post('/v1/tasks/:id/dispute', async (request, response) => {
       const scope = writerOf(request);
-      const { reason } = checkDispute(parseExactJson((await readBody(request, response)) || '{}'), 'body');
+      const { reason } = await bodyOf(checkDispute, request, response);
       sendVerdict(
         response,
         await gateway.attest(scope, request.params.id, { kind: 'dispute', reason }, gone(response)),
