@@ -39,7 +39,7 @@ describe('a card', () => {
     expect(body.supportedInterfaces).toEqual([
       { url, protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
       { url, protocolBinding: 'HTTP+JSON', protocolVersion: '1.0' },
-      { url: 'g.example:443', protocolBinding: 'GRPC', protocolVersion: '1.0', tenant: `${BANK}/fx` },
+      { url: 'g.example:443', protocolBinding: 'GRPC', protocolVersion: '1.0', tenant: `testnet/${BANK}/fx` },
       { url, protocolBinding: 'JSONRPC', protocolVersion: '0.3' },
       { url, protocolBinding: 'HTTP+JSON', protocolVersion: '0.3' },
     ]);

@@ -51,7 +51,12 @@ export function wireCard(entry: Entry, agent: Agent, site: Site, extra?: JsonObj
   const url = interfaceUrlOf(site, agent);
   const over = (protocolVersion: string) =>
     HTTP_BINDINGS.map((protocolBinding) => ({ url, protocolBinding, protocolVersion }));
-  const grpc = { url: site.grpcUrl, protocolBinding: 'GRPC', protocolVersion: '1.0', tenant: keyOf(agent) };
+  const grpc = {
+    url: site.grpcUrl,
+    protocolBinding: 'GRPC',
+    protocolVersion: '1.0',
+    tenant: `${site.network}/${keyOf(agent)}`,
+  };
   const extension = {
     uri: EXTENSION_URI,
     description: 'Tasks run as requests on a Canton ledger, under these terms. Fees are recorded as owed, not paid.',
