@@ -3,7 +3,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SignJWT } from 'jose';
 import { parse } from 'yaml';
@@ -14,6 +14,8 @@ import { startSandbox } from './test-canton-sandbox.mjs';
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const MODEL = ['daml/dispute', 'daml/interfaces', 'daml/capabilities'];
 const [STORIES, TIME_STORIES] = ['daml/tests', 'daml/time-tests'];
+const FEE_MODEL = ['daml/fees', 'daml/test-token'];
+const FEE_STORIES = 'daml/fee-tests';
 const SUITES = ['test/e2e', 'test/ledger/driver.test.ts', 'test/canton'];
 const TOOLS = ['DAMLC', 'DAML_SCRIPT'];
 const NODE = ['CANTON_URL', 'CANTON_CONSUMER_URL', 'CANTON_AUTH_SECRET', 'CANTON_SANDBOX_URL', 'CANTON_SANDBOX_GRPC'];
@@ -39,14 +41,14 @@ function darOf(folder) {
   return join(ROOT, folder, '.daml/dist', `${name}-${version}.dar`);
 }
 
-async function uploadModel(url, secret) {
+async function uploadModel(model, url, secret) {
   const admin = new SignJWT({ scope: 'daml_ledger_api', sub: 'participant_admin' })
     .setProtectedHeader({ alg: 'HS256' })
     .setExpirationTime('4m');
   const token = secret && (await admin.sign(new TextEncoder().encode(secret)));
   const ledger = createJsonApiLedger({ url, tokens: token && staticToken(() => token) });
   try {
-    for (const folder of MODEL) await ledger.uploadDar(readFileSync(darOf(folder)));
+    for (const folder of model) await ledger.uploadDar(readFileSync(darOf(folder)));
   } catch (error) {
     throw new Error(`Uploading the DARs to ${url} failed: ${error.message}`);
   } finally {
@@ -61,22 +63,31 @@ async function main(suites) {
   const runner = hasTools ? [process.env.DAML_SCRIPT] : ['dpm', 'script'];
   const runScripts = (folder, ...ledger) => run([...runner, '--dar', darOf(folder), '--all', ...ledger], folder);
 
-  for (const folder of [...MODEL, STORIES, TIME_STORIES, 'examples/nav', 'test/canton/shapes']) {
+  const hasFees = Boolean(process.env.TOKEN_DARS);
+  // Each daml.yaml that names it is read from a folder of its own.
+  if (hasFees) process.env.TOKEN_DARS = resolve(process.env.TOKEN_DARS);
+  const model = hasFees ? [...MODEL, ...FEE_MODEL] : MODEL;
+  const stories = hasFees ? [STORIES, FEE_STORIES] : [STORIES];
+
+  for (const folder of [...model, ...stories, TIME_STORIES, 'examples/nav', 'test/canton/shapes']) {
     await run([compiler, 'build', '--enable-multi-package=no'], folder);
   }
-  for (const folder of [STORIES, TIME_STORIES]) await runScripts(folder, '--ide-ledger', '--static-time');
+  for (const folder of [...stories, TIME_STORIES]) await runScripts(folder, '--ide-ledger', '--static-time');
 
   const sandbox = hasNode ? undefined : await startSandbox();
   try {
     const env = sandbox?.env ?? process.env;
-    await uploadModel(env.CANTON_URL, env.CANTON_AUTH_SECRET);
-    await uploadModel(env.CANTON_CONSUMER_URL, env.CANTON_AUTH_SECRET);
-    await uploadModel(env.CANTON_SANDBOX_URL);
+    await uploadModel(model, env.CANTON_URL, env.CANTON_AUTH_SECRET);
+    await uploadModel(model, env.CANTON_CONSUMER_URL, env.CANTON_AUTH_SECRET);
+    await uploadModel(model, env.CANTON_SANDBOX_URL);
     const { hostname, port } = new URL(`grpc://${env.CANTON_SANDBOX_GRPC}`);
-    await runScripts(STORIES, '--ledger-host', hostname, '--ledger-port', port, '--wall-clock-time');
+    for (const folder of stories)
+      await runScripts(folder, '--ledger-host', hostname, '--ledger-port', port, '--wall-clock-time');
     await run([process.execPath, 'node_modules/vitest/vitest.mjs', 'run', ...suites], '.', env);
   } finally {
     await sandbox?.stop();
+    if (!hasFees)
+      console.log("\nThe fee flows were NOT run: set TOKEN_DARS to the token standard's DARs. See docs/fees.md.");
   }
 }
 

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { LedgerError } from '../ledger/errors.js';
 import type { Command, Ledger, Submission } from '../ledger/ledger.js';
@@ -89,6 +90,7 @@ export function createOutbox<Intent, Errand>(options: OutboxOptions<Intent, Erra
   const { courier, ledger, store, log } = options;
   const stopping = new AbortController();
   const { signal } = stopping;
+  setMaxListeners(0, signal);
   const depths = new Map<string, number>();
   const draining = new Map<string, Promise<void>>();
 

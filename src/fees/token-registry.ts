@@ -40,7 +40,9 @@ export function createTokenRegistry({ url, tokens }: { url: string; tokens?: Tok
           ...(tokens && { authorization: `Bearer ${await tokens.get()}` }),
         },
         body: JSON.stringify({ ...body, excludeDebugFields: true }),
-        signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
+        headersTimeout: TIMEOUT_MS,
+        bodyTimeout: TIMEOUT_MS,
+        signal,
       });
       const { statusCode } = response;
       const text = await readText(response.body, MAX_REPLY_BYTES);

@@ -5,6 +5,7 @@ import type { Tx } from '../../store/store.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
 import { type Funding, fundingOf, throughEscrow } from '../fees/payee.js';
+import { fundedIn } from '../fees/terms.js';
 import {
   type AllocationErrand,
   type FeeOptions,
@@ -29,6 +30,8 @@ interface CourierOptions {
   feeds: Map<string, Follower>;
   fees?: FeeOptions;
 }
+
+const UNPAID = 'The work was done, but its allocation could not be executed, so the fee is owed.';
 
 /** Other refusals, such as a missing right or an unvetted package, can be mended, and must not cost a result. */
 const blamesCommand = ({ kind, ledgerCode }: LedgerError): boolean =>
@@ -107,6 +110,8 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
         if (intent.kind === 'close') {
           const funding = fees && (await fundingFor(tx, job, intent));
           if (funding && errands.length === MAX_BATCH_FEES) return 'later';
+          const isUnpaid = !funding && intent.verdict.outcome !== 'Failure' && fundedIn(job.header);
+          if (isUnpaid && !job.flag) await jobs.save(tx, { ...job, flag: UNPAID });
           close(job, contract.id, intent.verdict, funding);
           return 'added';
         }
@@ -138,9 +143,9 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
     prepare: fees && ((errand, { signal }) => prepareAllocationErrand(fees, errand, signal)),
     async refused(tx, { subject, intent }, error) {
       const job = await jobs.get(tx.db, subject);
-      // A token that will not move must not cost the result.
+      // A new context may mend any refusal by the token. One that lasts must not cost the result.
       if (fees && job && intent.kind === 'close' && (await fundingFor(tx, job, intent))) {
-        return (!blamesCommand(error) && retried(intent, fees)) || { ...intent, unfunded: true };
+        return retried(intent, fees) ?? { ...intent, unfunded: true };
       }
       if (!job || intent.kind !== 'close' || intent.verdict.outcome === 'Failure' || !blamesCommand(error))
         return intent;
