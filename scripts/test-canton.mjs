@@ -16,7 +16,14 @@ const MODEL = ['daml/dispute', 'daml/interfaces', 'daml/capabilities'];
 const [STORIES, TIME_STORIES] = ['daml/tests', 'daml/time-tests'];
 const FEE_MODEL = ['daml/fees', 'daml/test-token'];
 const FEE_STORIES = 'daml/fee-tests';
-const SUITES = ['test/e2e', 'test/ledger/driver.test.ts', 'test/canton'];
+const SUITES = [
+  'test/e2e',
+  'test/ledger/driver.test.ts',
+  'test/ledger/model.test.ts',
+  'test/registry/ledger.test.ts',
+  'test/access/matrix.test.ts',
+  'test/canton',
+];
 const TOOLS = ['DAMLC', 'DAML_SCRIPT'];
 const NODE = ['CANTON_URL', 'CANTON_CONSUMER_URL', 'CANTON_AUTH_SECRET', 'CANTON_SANDBOX_URL', 'CANTON_SANDBOX_GRPC'];
 

@@ -2,7 +2,7 @@
 import { Router } from 'express';
 import { access } from '../access/access.js';
 import type { Journal } from '../access/journal.js';
-import { toDecimal } from '../bridge/values.js';
+import { fromUnits, unitsOf } from '../bridge/values.js';
 import type { Store } from '../store/store.js';
 import { CantonA2AError } from '../util/errors.js';
 import { sendJson } from '../util/serve.js';
@@ -18,20 +18,6 @@ export interface Usage {
 }
 
 type Totals = Omit<Usage, 'fees'> & { fees: Map<string, { owed: bigint; paid: bigint }> };
-
-const SCALE = 10;
-
-function unitsOf(decimal: string): bigint {
-  const [whole, fraction = ''] = decimal.split('.');
-  return BigInt(whole + fraction.padEnd(SCALE, '0'));
-}
-
-const decimalOf = (units: bigint): string =>
-  toDecimal(
-    String(units)
-      .padStart(SCALE + 1, '0')
-      .replace(/\d{10}$/, '.$&'),
-  );
 
 async function usageBy(column: 'caller' | 'subject', journal: Journal, stores: Store[]): Promise<Usage[]> {
   const all = new Map<string, Totals>();
@@ -73,7 +59,7 @@ async function usageBy(column: 'caller' | 'subject', journal: Journal, stores: S
     .sort((a, b) => b.calls - a.calls)
     .map(({ fees, ...totals }) => ({
       ...totals,
-      fees: [...fees].map(([currency, { owed, paid }]) => ({ currency, owed: decimalOf(owed), paid: decimalOf(paid) })),
+      fees: [...fees].map(([currency, { owed, paid }]) => ({ currency, owed: fromUnits(owed), paid: fromUnits(paid) })),
     }));
 }
 

@@ -142,3 +142,9 @@ export function unitsOf(decimal: string): bigint {
   const [whole, fraction = ''] = decimal.split('.');
   return BigInt(whole + fraction.padEnd(10, '0'));
 }
+
+/** The reverse of `unitsOf`, for an amount that is not negative. */
+export function fromUnits(units: bigint): string {
+  const digits = units.toString().padStart(11, '0');
+  return toDecimal(`${digits.slice(0, -10)}.${digits.slice(-10)}`);
+}

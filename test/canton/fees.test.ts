@@ -314,7 +314,7 @@ describe.runIf(onCanton && process.env.TOKEN_DARS)('fees in a CIP-56 token', { t
       contractId: role.contractId,
       choice: 'RequestExchange',
     };
-    await expect(submit(world.a, { ...command, argument })).rejects.toThrow('not the quota that the role granted');
+    await expect(submit(world.a, { ...command, argument })).rejects.toThrow('takes only funded requests');
   });
 
   test('an owner who raises the fee gets nothing over the limit, and nothing more for a task that waits', async () => {

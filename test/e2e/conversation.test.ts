@@ -31,10 +31,14 @@ async function ledgerText() {
 
 beforeAll(async () => {
   world = await startWorld();
-  agent = await world.host('talker', {
-    execute: (turn) => scripts.get(turn.task?.history[0].parts[0].text ?? turn.text)(turn),
-    cancel: (turn) => onCancel(turn),
-  });
+  agent = await world.host(
+    'talker',
+    {
+      execute: (turn) => scripts.get(turn.task?.history[0].parts[0].text ?? turn.text)(turn),
+      cancel: (turn) => onCancel(turn),
+    },
+    { fee: { amount: '1', currency: 'USD' } },
+  );
   client = await agent.client();
 });
 afterAll(() => world?.close());
@@ -167,6 +171,7 @@ it.each([
   const task = await client.send(script((turn) => turn.status(state, 'Not today')));
   expect([stateOf(task), textsOf(task.status.message)]).toEqual([name, ['Not today']]);
   expect(factsOf(task)).toMatchObject({ outcome: 'Failure', mayHaveRun });
+  expect(factsOf(task).feeOwed).toBeUndefined();
 });
 
 it('carries text, data and file parts both ways, unchanged', async () => {

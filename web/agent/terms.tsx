@@ -5,7 +5,15 @@ import { Fact } from '../ui/layout.js';
 export const Terms = ({ agent: { terms, quota } }: { agent: AgentDetail }) => (
   <section class="panel" aria-label="Terms">
     <dl class="figures">
-      <Fact name="Fee per request" note={!isFree(terms) && 'Recorded as owed, not paid'}>
+      <Fact
+        name="Fee per request"
+        note={
+          !isFree(terms) &&
+          (terms.feeInstrument
+            ? `Paid on completion, in the token ${terms.feeInstrument.replace(/::[^/]*/, '')}`
+            : 'Recorded as owed, not paid')
+        }
+      >
         {feeOf(terms)}
       </Fact>
       <Fact name="Cap per request">{capOf(terms)}</Fact>

@@ -4,7 +4,7 @@ import { Fact, Panel } from '../ui/layout.js';
 import { factsOf } from './status.js';
 
 export function RecordPanel({ task }: { task: TaskDetail }) {
-  const { outcome, metrics, feeOwed, dispute, recordId, requestId, traceId } = factsOf(task);
+  const { outcome, metrics, feeOwed, feePaid, dispute, recordId, requestId, traceId } = factsOf(task);
   return (
     <Panel title="Details">
       {metrics && (
@@ -14,6 +14,7 @@ export function RecordPanel({ task }: { task: TaskDetail }) {
           <Fact name="Met the SLA">{metrics.slaConformance ? 'Yes' : 'No'}</Fact>
           <Fact name="Accuracy">{metrics.accuracyPct && `${metrics.accuracyPct}%`}</Fact>
           <Fact name="Fee owed">{feeOwed && money(feeOwed.amount, feeOwed.currency)}</Fact>
+          <Fact name="Fee paid">{feePaid && money(feePaid.amount, feePaid.currency)}</Fact>
         </dl>
       )}
       <dl class="facts ids">

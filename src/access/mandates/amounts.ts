@@ -1,6 +1,6 @@
 /** Exact amounts: whole numbers of a Daml Decimal's last place, and AP2's minor units. */
 import { data as iso4217 } from 'currency-codes';
-import { toDecimal, unitsOf } from '../../bridge/values.js';
+import { fromUnits, toDecimal, unitsOf } from '../../bridge/values.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
 import { refusal } from './refusal.js';
@@ -16,11 +16,6 @@ export function toUnits(decimal: unknown, subject: string): bigint {
   const units = unitsOf(toDecimal(decimal, subject));
   if (units < 0n) throw new CantonA2AError('invalid', `${subject} must not be negative.`);
   return units;
-}
-
-export function fromUnits(units: bigint): string {
-  const digits = units.toString().padStart(SCALE + 1, '0');
-  return toDecimal(`${digits.slice(0, -SCALE)}.${digits.slice(-SCALE)}`);
 }
 
 export const showMoney = ({ units, currency }: Money): string => `${fromUnits(units)} ${excerpt(currency)}`;

@@ -1,6 +1,7 @@
 /** A command in AP2's terms: a UCP checkout of one item, and the payment for it. */
 import { keyOf } from '../../bridge/directory.js';
-import { fromUnits, type MinorUnits } from './amounts.js';
+import { fromUnits } from '../../bridge/values.js';
+import type { MinorUnits } from './amounts.js';
 import { type Charge, type Command, paymentOf } from './command.js';
 
 const stated = ({ units, currency, payee }: Charge) => ({ amount: fromUnits(units), currency, payee });

@@ -20,21 +20,16 @@ const FAILED_STATE = {
 
 function attach(task: GatewayTask, { contract, header }: RequestEvent | RecordEvent): void {
   task.contract = { id: contract.contractId, template: contract.template, tracked: header !== undefined };
-  const amount = header && toDecimal(header.feePerRequest);
-  if (header && amount && amount !== '0.0' && !fundedIn(header)) task.fee = { amount, currency: header.feeCurrency };
 }
 
-/** A funded request costs its fee only if it is completed. */
+/** A request costs its fee only if it is completed. Of a funded one, only a gateway that reads receipts can tell. */
 function charge(task: GatewayTask, { header, payment }: RecordEvent): void {
   const instrument = fundedIn(header);
-  if (!header || !instrument || !payment) return;
-  const { receiptId } = payment;
-  task.fee = {
-    amount: toDecimal(header.feePerRequest),
-    currency: header.feeCurrency,
-    ...(receiptId && { paid: true }),
-  };
-  if (receiptId) task.payment = { instrument, receiptId };
+  const amount = toDecimal(header?.feePerRequest ?? '0');
+  if (!header || amount === '0.0' || (instrument && !payment)) return;
+  const receiptId = payment?.receiptId;
+  task.fee = { amount, currency: header.feeCurrency, ...(receiptId && { paid: true }) };
+  if (instrument && receiptId) task.payment = { instrument, receiptId };
 }
 
 /** Another client of this party used the request id first. Its request is the one that runs. */

@@ -59,7 +59,8 @@ export function wireCard(entry: Entry, agent: Agent, site: Site, extra?: JsonObj
   };
   const extension = {
     uri: EXTENSION_URI,
-    description: 'Tasks run as requests on a Canton ledger, under these terms. Fees are recorded as owed, not paid.',
+    description:
+      'Tasks run as requests on a Canton ledger, under these terms. Their feeStatus says whether fees are owed or paid.',
     params: { ...paramsOf(entry, agent, site), ...extra },
   };
   const extensions = entry.offer?.meta[MANDATE_META] ? [extension, AP2] : [extension];

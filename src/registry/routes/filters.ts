@@ -1,6 +1,7 @@
+import { unitsOf } from '../../bridge/values.js';
 import { CantonA2AError } from '../../util/errors.js';
 import type { Search } from '../search/search.js';
-import { type Facet, type Item, unitsOf } from '../search/shelf.js';
+import type { Facet, Item } from '../search/shelf.js';
 
 export interface Filters extends Partial<Record<Facet, string[]>> {
   q?: string;

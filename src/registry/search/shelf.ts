@@ -1,4 +1,5 @@
 import type { AgentKey, Entry } from '../../bridge/directory.js';
+import { unitsOf } from '../../bridge/values.js';
 import type { Agent } from '../agent.js';
 import { createSortedSet } from './sorted-set.js';
 import { type QueryWord, type Text, termsOf, textOf } from './text.js';
@@ -41,12 +42,6 @@ export interface Shelf {
 
 /** No text on the ledger holds a NUL, and it sorts before everything else. */
 export const idOf = ({ owner, agentId }: AgentKey): string => `${agentId}\0${owner}`;
-
-/** A Daml Decimal, in units of its tenth decimal place. */
-export function unitsOf(decimal: string): bigint {
-  const [whole, fraction = ''] = decimal.split('.');
-  return BigInt(whole + fraction.padEnd(10, '0'));
-}
 
 export const itemOf = (entry: Entry, agent: Agent, network: string): Item => ({
   id: idOf(agent),

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { createMinorUnits, fromUnits, toUnits } from '../../../src/access/mandates/amounts.js';
+import { createMinorUnits, toUnits } from '../../../src/access/mandates/amounts.js';
 import { giveBack, reserve } from '../../../src/access/mandates/books.js';
 import { createPricing } from '../../../src/access/mandates/command.js';
 import { takeMandates } from '../../../src/access/mandates/presented.js';
+import { fromUnits } from '../../../src/bridge/values.js';
 import { openStore } from '../../../src/store/store.js';
 import { CHECKOUT_KEY, PAYMENT_KEY } from './wallet.js';
 

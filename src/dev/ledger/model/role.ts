@@ -84,6 +84,8 @@ function place(update: Update, role: Role, { consumer, quota }: { consumer: stri
   const grant = grantOf(role, consumer);
   assertMsg('observers: this party may not call the agent', grant);
   assertMsg('orders is empty', orders.length > 0);
+  const isPaid = Number(role.terms.feePerRequest) > 0 && 'cip56.instrument' in role.offer.meta;
+  assertMsg('feePerRequest: this role takes only funded requests, through its fee desk', !isPaid);
   const counter = update.fetch(Quota, quota);
   assertMsg(
     'maxRequestsPerDay: this is not the quota that the role granted',
