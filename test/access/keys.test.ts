@@ -127,6 +127,13 @@ it('gives those as fields and headers too, and counts each key apart', async () 
   const rest = await world.http('get', `${agent.path}/tasks`, key).expect(429);
   expect(rest.body.error).toMatchObject({ status: 'RESOURCE_EXHAUSTED', details: [{ metadata }] });
   expect(await statusWith(other.key)).toBe(200);
+
+  const third = await keyOf({ tier: 'tiny' });
+  const client = await agent.client({ as: third, binding: 'GRPC' });
+  await Promise.all([statusWith(third.key), statusWith(third.key)]);
+  const { cause } = await client.list().catch((error) => error);
+  const trailers = { tier: 'tiny', limit: '3', 'grpc-retry-pushback-ms': expect.stringMatching(/^\d+$/) };
+  expect([cause.code, cause.metadata.getMap()]).toMatchObject([8, trailers]);
 });
 
 it('ends a stream when its key expires', async () => {
