@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { newSecret } from '../access/credential.js';
 import { agentPath, CARD_PATH } from '../bridge/agent-path.js';
+import { startLedgerThread } from '../dev/ledger/thread.js';
 import { SAMPLES, startSampleAgents } from '../dev/sample-agents.js';
 import { createJsonApiLedger } from '../ledger/json-api/driver.js';
 import { lockStore } from '../store/lock.js';
@@ -46,8 +47,7 @@ function keptSecrets(dataDir: string): { adminToken: string; apiKeys: string[] }
 async function prepareLedger({ ledgerUrl, dataDir, dar }: DevOptions, cleanup: Cleanup, log: Logger) {
   let url = ledgerUrl;
   if (!url) {
-    const { startEmbeddedLedger } = await import('../dev/ledger/server.js');
-    const embedded = await startEmbeddedLedger({ file: dataFile(dataDir, 'ledger.db'), log });
+    const embedded = await startLedgerThread({ file: dataFile(dataDir, 'ledger.db'), logLevel: log.level });
     cleanup.add(() => embedded.close());
     url = embedded.url;
   }

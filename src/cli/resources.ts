@@ -1,7 +1,6 @@
 /** Opens what a configuration names. */
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { destination, type Logger, pino } from 'pino';
 import { type Capabilities, loadCapabilities } from '../bridge/capabilities.js';
 import { createJsonApiLedger } from '../ledger/json-api/driver.js';
 import type { Ledger } from '../ledger/ledger.js';
@@ -9,9 +8,6 @@ import { CantonA2AError, messageOf } from '../util/errors.js';
 import type { Config } from './config.js';
 import { readDataFile } from './files.js';
 import { tokensOf } from './secrets.js';
-
-export const createLog = (level: string): Logger =>
-  pino({ level, base: undefined }, destination({ dest: 2, sync: true }));
 
 export const connectLedger = ({ ledger }: Config): Ledger =>
   createJsonApiLedger({

@@ -34,7 +34,7 @@ export async function findAgent(client: Client, name: string): Promise<AgentKey>
 }
 
 async function asOwner<T>(options: ConfigOptions, work: (owner: Owner) => Promise<T>): Promise<T> {
-  const [exposing, { createLog }] = await Promise.all([import('../exposing.js'), import('../resources.js')]);
+  const [exposing, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
   return exposing.asOwner(await configOf(options), createLog('warn'), work);
 }
 

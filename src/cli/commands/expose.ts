@@ -34,7 +34,7 @@ export const exposeCommand = (): Command =>
     .action(async (url: string, options: Options) => {
       const { id: agentId, protocol, opaque, capability: capabilities } = options;
       const [config, revision] = [await configOf(options), await revisionOf(options)];
-      const [{ expose }, { createLog }] = await Promise.all([import('../exposing.js'), import('../resources.js')]);
+      const [{ expose }, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
       const exposure = { ...revision, url, agentId, protocol, opaque, capabilities };
       printHoldings(await expose(config, exposure, createLog('warn')), options.json);
       if (!options.json) print(WHO_SEES);

@@ -59,7 +59,7 @@ export const devCommand = (): Command =>
           ? { agentId, url }
           : command.error('--expose takes ID=URL, such as mine=http://localhost:9999');
       });
-      const [{ startDev }, { createLog }] = await Promise.all([import('../dev.js'), import('../resources.js')]);
+      const [{ startDev }, { createLog }] = await Promise.all([import('../dev.js'), import('../../util/log.js')]);
       const { report, stop } = await startDev({ ...given, dar: given.dar ?? [], expose }, createLog('warn'));
       stopOnSignal(stop);
       if (given.json) printJson(report);
@@ -73,7 +73,7 @@ export const serveCommand = (): Command =>
     .option('--json', 'print one line of JSON when listening')
     .action(async ({ config: file, json }: { config: string; json?: boolean }) => {
       const config = (await import('../config.js')).loadConfig(file);
-      const [{ startNode }, { createLog }] = await Promise.all([import('../node.js'), import('../resources.js')]);
+      const [{ startNode }, { createLog }] = await Promise.all([import('../node.js'), import('../../util/log.js')]);
       const log = createLog(config.logLevel);
       const { url, localUrl, grpcUrl, stop } = await startNode(config, { log });
       stopOnSignal(stop);

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { type Contract, type CreateNode, type Node, stakeholdersOf } from './daml/engine.js';
 import type { Database } from './database.js';
 
@@ -19,10 +20,11 @@ export interface Creation {
 }
 
 const STILL_ACTIVE = Number.MAX_SAFE_INTEGER;
+const RECENT_BYTES = 16 * 1024 * 1024;
 
 export type History = ReturnType<typeof createHistory>;
 
-/** The transactions, and the contracts that they made. Nothing is held in memory. */
+/** The transactions, and the contracts that they made. */
 export function createHistory({ sql }: Database) {
   const column = <T>(query: string) => sql.prepare<unknown[], T>(query).pluck();
   const lastOffset = column<number>('SELECT coalesce(max(offset), 0) FROM transactions');
@@ -45,12 +47,21 @@ export function createHistory({ sql }: Database) {
   const prunedUpTo = () => pruned.get() ?? 0;
   const parsed = <T>(body: string | undefined): T | undefined => body && JSON.parse(body);
 
+  // Every open stream reads each new transaction.
+  const recent = new LRUCache<number, Transaction>({ maxSize: RECENT_BYTES });
+  function readTransaction(offset: number): Transaction | undefined {
+    const body = transactionBody.get(offset);
+    const transaction = parsed<Transaction>(body);
+    recent.set(offset, transaction, { size: body?.length });
+    return transaction;
+  }
+
   return {
     prunedUpTo,
     end: () => Math.max(lastOffset.get() ?? 0, prunedUpTo()),
     findActive: (id: string): Contract | undefined => parsed<Creation>(activeBody.get(id))?.node.created,
     findCommand: (key: string) => findCommand.get(key),
-    transactionAt: (offset: number) => parsed<Transaction>(transactionBody.get(offset)),
+    transactionAt: (offset: number) => recent.get(offset) ?? readTransaction(offset),
     creationAt: (row: number) => parsed<Creation>(contractBody.get(row)),
 
     /** The first offset after this one that the party witnessed. Without a party, that anyone did. */
