@@ -32,8 +32,8 @@ export function setStatus(response: ServerResponse, status: number): void {
   if (status === 503) response.setHeader('retry-after', '1');
 }
 
-export function sendJson(response: ServerResponse, body: unknown): void {
-  response.setHeader('content-type', 'application/json').setHeader('cache-control', 'no-store');
+export function sendJson(response: ServerResponse, body: unknown, type = 'application/json'): void {
+  response.setHeader('content-type', type).setHeader('cache-control', 'no-store');
   response.end(JSON.stringify(body));
 }
 

@@ -120,6 +120,24 @@ it('pages ListTasks newest first, with no task twice', async () => {
   await expect(client.list({ pageSize: 101 })).rejects.toThrow(/pageSize/);
 });
 
+it('answers a plain GetTask over HTTP+JSON as the SDK answers one with a query', async () => {
+  const { id } = await (await agent.client()).send('polled');
+  async function read(path, key) {
+    const headers = { authorization: `Bearer ${key}`, 'a2a-version': '1.0' };
+    const response = await fetch(world.nodes.gateway.url + path, { headers });
+    const [type] = response.headers.get('content-type').split(';');
+    return { status: response.status, type, cache: response.headers.get('cache-control'), body: await response.json() };
+  }
+  for (const [path, key, status] of [
+    [`${agent.path}/tasks/${id}`, world.a.key, 200],
+    [`${agent.path}/tasks/${id}`, world.b.key, 404],
+    [`${agent.path}-other/tasks/${id}`, world.a.key, 404],
+    [`${agent.path}/tasks/${id}`, 'wrong', 401],
+  ]) {
+    expect(await read(path, key)).toEqual({ ...(await read(`${path}?historyLength=9`, key)), status });
+  }
+});
+
 it.each(['', '/message:stream'])('sends heartbeats on a quiet stream at AGENT%s', async (path) => {
   const params = { message: userMessage('wait') };
   const response = await fetch(world.nodes.gateway.url + agent.path + path, {

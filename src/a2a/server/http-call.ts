@@ -5,6 +5,7 @@ import type { A2ARequestHandler } from '@a2a-js/sdk/server';
 import type { Logger } from 'pino';
 import { access } from '../../access/access.js';
 import type { AgentKey } from '../../bridge/directory.js';
+import { CantonA2AError } from '../../util/errors.js';
 import { drained, keepAlive, readBody, setStatus, untilGone } from '../../util/serve.js';
 import type { Call } from './call.js';
 
@@ -13,6 +14,15 @@ export interface EdgeOptions {
   log: Logger;
   stopping: AbortSignal;
   heartbeatMs?: number;
+}
+
+/** From two segments of a path that Express has not decoded. */
+export function agentAt(owner: string, agentId: string): AgentKey {
+  try {
+    return { owner: decodeURIComponent(owner), agentId: decodeURIComponent(agentId) };
+  } catch {
+    throw new CantonA2AError('invalid', 'The path has a broken % escape.');
+  }
 }
 
 export function openCall(

@@ -4,25 +4,16 @@ import { Extensions } from '@a2a-js/sdk';
 import { LegacyJsonRpcTransportHandler } from '@a2a-js/sdk/compat/v0_3/server';
 import { A2A_ERROR_CODE, toJsonRpcError } from '@a2a-js/sdk/errors';
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from '@a2a-js/sdk/server';
-import type { AgentKey } from '../../bridge/directory.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { isObject, type JsonObject, parseExactJson } from '../../util/json.js';
 import { sendEvent, sendJson, setStatus } from '../../util/serve.js';
 import { minorVersion, userOf } from './call.js';
 import { toA2aError } from './errors.js';
-import { type EdgeOptions, openCall, readJsonText } from './http-call.js';
+import { agentAt, type EdgeOptions, openCall, readJsonText } from './http-call.js';
 
 /** JSON-RPC's general code for an error that the server defines. */
 const SERVER_ERROR = -32000;
 const ENDPOINT = /^\/agents\/([^/?]+)\/([^/?]+)\/?(?:\?(.*))?$/;
-
-function agentAt(owner: string, agentId: string): AgentKey {
-  try {
-    return { owner: decodeURIComponent(owner), agentId: decodeURIComponent(agentId) };
-  } catch {
-    throw new CantonA2AError('invalid', 'The path has a broken % escape.');
-  }
-}
 
 /** A refusal of a number in the body should still name the request. */
 function idIn(text: string): unknown {

@@ -1,13 +1,45 @@
 /** The HTTP+JSON binding: the SDK's routes, behind our authentication and our exact JSON. */
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { A2A_CONTENT_TYPE, Task } from '@a2a-js/sdk';
 import { toLegacyHTTPError } from '@a2a-js/sdk/compat/v0_3/server';
 import { restStatusFor, toRestErrorBody } from '@a2a-js/sdk/errors';
+import { ServerCallContext } from '@a2a-js/sdk/server';
 import { restHandler } from '@a2a-js/sdk/server/express';
 import { type Request, Router } from 'express';
 import { isObject, parseExactJson } from '../../util/json.js';
 import { sendJson, setStatus } from '../../util/serve.js';
 import { type Call, minorVersion, userOf } from './call.js';
 import { toA2aError } from './errors.js';
-import { type EdgeOptions, openCall, readJsonText } from './http-call.js';
+import { agentAt, type EdgeOptions, openCall, readJsonText } from './http-call.js';
+
+const POLL = /^\/agents\/([^/?]+)\/([^/?]+)\/tasks\/([\da-f-]+)$/;
+
+function refuse(cause: unknown, response: ServerResponse, version: string, { log }: EdgeOptions): void {
+  const fault = toA2aError(cause, { transport: 'rest', headers: response.req.headers }, log, {
+    'too-large': undefined,
+  });
+  setStatus(response, restStatusFor(fault));
+  const { error } = toRestErrorBody(fault, response.statusCode);
+  const status = error.status === 'UNKNOWN' ? fault.reason : error.status;
+  if (version === '0.3') sendJson(response, { ...toLegacyHTTPError(fault), data: fault.metadata });
+  else sendJson(response, { error: { ...error, status } }, A2A_CONTENT_TYPE);
+}
+
+/** The result answers a plain GetTask of 1.0 without Express, and returns false for any other request. */
+export function createRestPoll(options: EdgeOptions) {
+  async function answer(response: ServerResponse, [, owner = '', agentId = '', id = '']: string[]) {
+    const user = userOf(openCall('rest', agentAt(owner, agentId), response, options));
+    const task = await options.handler.getTask({ id, tenant: '' }, new ServerCallContext({ user }));
+    sendJson(response, Task.toJSON(task), A2A_CONTENT_TYPE);
+  }
+
+  return ({ method, url = '', headers }: IncomingMessage, response: ServerResponse): boolean => {
+    const isPlain = method === 'GET' && headers['a2a-version'] === '1.0' && !headers['a2a-extensions'];
+    const match = isPlain ? POLL.exec(url) : null;
+    if (match) answer(response, match).catch((cause) => refuse(cause, response, '1.0', options));
+    return match !== null;
+  };
+}
 
 export function createRest(options: EdgeOptions): Router {
   const calls = new WeakMap<Request, Call>();
@@ -30,15 +62,7 @@ export function createRest(options: EdgeOptions): Router {
       if (version !== '0.3' && isObject(request.body)) call.wireMessage = request.body.message;
       calls.set(request, call);
     } catch (cause) {
-      const fault = toA2aError(cause, { transport: 'rest', headers: request.headers }, options.log, {
-        'too-large': undefined,
-      });
-      setStatus(response, restStatusFor(fault));
-      if (version === '0.3') return sendJson(response, { ...toLegacyHTTPError(fault), data: fault.metadata });
-      const { error } = toRestErrorBody(fault, response.statusCode);
-      return sendJson(response, {
-        error: { ...error, status: error.status === 'UNKNOWN' ? fault.reason : error.status },
-      });
+      return refuse(cause, response, version, options);
     }
     routes(request, response, next);
   });

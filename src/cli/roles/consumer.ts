@@ -5,7 +5,7 @@ import { createRequestHandler } from '../../a2a/server/handler.js';
 import type { EdgeOptions } from '../../a2a/server/http-call.js';
 import { createJsonRpc } from '../../a2a/server/json-rpc.js';
 import { createPush } from '../../a2a/server/push.js';
-import { createRest } from '../../a2a/server/rest.js';
+import { createRest, createRestPoll } from '../../a2a/server/rest.js';
 import { taskRoutes } from '../../api/tasks.js';
 import { parseAgentKey } from '../../bridge/agent-path.js';
 import { type Directory, startDirectory } from '../../bridge/directory.js';
@@ -88,7 +88,7 @@ async function runGateway(
     extendedCard: registry?.extendedCard,
   });
   const edge: EdgeOptions = { handler, log, stopping, heartbeatMs: heartbeatSeconds * 1000 };
-  routes.hot.unshift(createJsonRpc(edge));
+  routes.hot.unshift(createJsonRpc(edge), createRestPoll(edge));
   routes.routers.unshift(createRest(edge), taskRoutes({ gateway, access, stopping }), mandates.routes(gateway));
   return { gateway, edge };
 }
