@@ -17,6 +17,8 @@ export interface Login {
   oauth?: Omit<ClientCredentials, 'clientSecret'> & { clientSecret: Secret };
 }
 
+export type TlsConfig = { ca?: Secret; cert?: Secret; key?: Secret };
+
 export interface AgentConfig extends Login, Partial<AgentSettings> {
   url?: string;
   party?: string;
@@ -24,6 +26,7 @@ export interface AgentConfig extends Login, Partial<AgentSettings> {
   apiKey?: Secret;
   apiKeyHeader?: string;
   origins?: string[];
+  tls?: TlsConfig;
 }
 
 export interface WorkerConfig {
@@ -36,7 +39,7 @@ export interface WorkerConfig {
 
 /** What each network has of its own. */
 interface NetworkConfig {
-  ledger: Login & { url: string; network: string; admin?: Login };
+  ledger: Login & { url: string; api?: 'v1' | 'v2'; network: string; tls?: TlsConfig; admin?: Login };
   registry?: {
     parties: string[];
     gatewayUrl?: string;
@@ -57,6 +60,7 @@ interface NetworkConfig {
 
 export interface Config extends NetworkConfig {
   dataDir: string;
+  database?: { url: Secret; prefix: string; leaseSeconds: number };
   logLevel: string;
   server: { host: string; port: number; publicUrl?: string; grpcPort?: number; grpcUrl?: string };
   networks: Record<string, NetworkConfig>;
@@ -72,7 +76,17 @@ const checkSchema = schemaCheck<Config>('config.schema.json');
 export const checkName = schemaCheck<string>('config.schema.json', 'name');
 export const checkParty = schemaCheck<string>('config.schema.json', 'party');
 
-const SECRET_KEYS = new Set(['token', 'clientSecret', 'adminToken', 'key', 'apiKey', 'signingKey', 'signingKeys']);
+const SECRET_KEYS = new Set([
+  'token',
+  'clientSecret',
+  'adminToken',
+  'key',
+  'apiKey',
+  'signingKeys',
+  'ca',
+  'cert',
+  'url',
+]);
 
 /** Stops at `capabilities`, where a mapping's data may have fields of any name. */
 function resolveSecretFiles(node: unknown, folder: string, isSecret = false): void {

@@ -15,7 +15,7 @@ import { type Config, checkName, type WorkerConfig } from './config.js';
 import { connectLedger, dataFile, readCapabilities } from './resources.js';
 import { workerFeeSettings } from './roles/fees.js';
 import { WORKER_STORE } from './roles/role.js';
-import { credentialsOf } from './secrets.js';
+import { reachOf } from './secrets.js';
 
 export interface Exposure extends Omit<Revision, 'endpoint' | 'profile'> {
   url: string;
@@ -66,13 +66,8 @@ export function expose(config: Config, exposure: Exposure, log: Logger) {
   return asOwner(config, log, async (owner, worker, ledger) => {
     assertNoSecret(url);
     const [knownId, known] = configuredAgent(worker, url, givenId) ?? [];
-    const credentials = knownId ? credentialsOf(knownId, known) : undefined;
-    const found = await describeUpstream({
-      url,
-      protocol: givenProtocol ?? known?.protocol,
-      origins: known?.origins,
-      credentials,
-    });
+    const reach = knownId ? reachOf(knownId, known) : undefined;
+    const found = await describeUpstream({ ...reach, url, protocol: givenProtocol ?? known?.protocol });
     const agentId = checkName(givenId ?? knownId ?? slugOf(found.profile.name), "The agent's id (set it with --id)");
     configuredAgent(worker, url, agentId);
 

@@ -7,7 +7,7 @@ import type { GuardOptions } from '../a2a/outbound/guard.js';
 import { createListener } from '../api/app.js';
 import { createFront, type Destination } from '../api/front.js';
 import { keyRoutes } from '../api/keys.js';
-import { operationRoutes, type Vitals } from '../api/operations.js';
+import { operationRoutes } from '../api/operations.js';
 import { usageRoutes } from '../api/usage.js';
 import { pause } from '../util/backoff.js';
 import { CantonA2AError, messageOf } from '../util/errors.js';
@@ -16,6 +16,7 @@ import { openConfiguredDoor } from './door.js';
 import { type Network, startNetwork } from './network.js';
 import { createCleanup, readCapabilities } from './resources.js';
 import { takeStore } from './roles/role.js';
+import { vitalsOf } from './vitals.js';
 
 export interface NodeOptions {
   log: Logger;
@@ -67,13 +68,6 @@ async function close(server: Server): Promise<void> {
   clearInterval(sweep);
   server.closeAllConnections();
 }
-
-const vitalsOf = ({ name, roles }: Network): Vitals => ({
-  network: name,
-  feeds: () => roles.flatMap((role) => role.feeds()).map((feed) => feed.status()),
-  outbox: () => roles.reduce((sum, role) => sum + role.backlog(), 0),
-  jobs: () => roles.flatMap((role) => role.jobs?.() ?? []),
-});
 
 /** It starts while a ledger is down, and says so on `/readyz`. */
 export async function startNode(config: Config, { log, resolve }: NodeOptions) {

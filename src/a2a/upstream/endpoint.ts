@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { CantonA2AError } from '../../util/errors.js';
+import type { Tls } from '../../util/tls.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { bareHost } from '../outbound/guard.js';
 
@@ -13,6 +14,7 @@ export interface Endpoint {
   credentials?: Credentials;
   /** Further origins that the operator vouches for, such as a gRPC port. They get the credentials too. */
   origins?: string[];
+  tls?: Tls;
 }
 
 export const hasScheme = (text: string): boolean => /^[a-z][a-z\d+.-]*:\/\//i.test(text);

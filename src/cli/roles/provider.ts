@@ -9,7 +9,7 @@ import { createWorker } from '../../bridge/worker/worker.js';
 import { pause } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import type { AgentConfig, WorkerConfig } from '../config.js';
-import { credentialsOf } from '../secrets.js';
+import { reachOf } from '../secrets.js';
 import { workerFeesOf } from './fees.js';
 import { type Host, type RunningRole, takeStore, WORKER_STORE } from './role.js';
 
@@ -18,7 +18,7 @@ const EXPOSURE_POLL_MS = 500;
 
 /** A mistake here would show only after an agent had done the work, so it stops the start. */
 function checkAgent(agentId: string, agent: AgentConfig, capabilities: Capabilities): void {
-  credentialsOf(agentId, agent);
+  reachOf(agentId, agent);
   if (agent.url) assertNoSecret(agent.url);
   for (const [id, { pattern = '', result = {} }] of Object.entries(agent.capabilities ?? {})) {
     const fault = (problem: string) =>
@@ -58,8 +58,10 @@ export async function startProviderRole(host: Host, settings: WorkerConfig): Pro
       const { party, url, protocol } = agent;
       const address = JSON.stringify([party, url, protocol]);
       if (!party || !url || served.get(agentId) === address) continue;
-      const endpoint = { url, protocol, origins: agent.origins, credentials: credentialsOf(agentId, agent) };
-      const upstream = createUpstream({ endpoint, log: log.child({ agentId }) });
+      const upstream = createUpstream({
+        endpoint: { ...reachOf(agentId, agent), url, protocol },
+        log: log.child({ agentId }),
+      });
       upstreams.push(upstream);
       served.set(agentId, address);
       await worker.serve({ ...DEFAULT_SETTINGS, ...agent, agentId, party, upstream });

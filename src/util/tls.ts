@@ -1,0 +1,6 @@
+/** In PEM form, as Node's TLS options take them. */
+export interface Tls {
+  ca?: string;
+  cert?: string;
+  key?: string;
+}
