@@ -1,6 +1,8 @@
-import { request } from 'undici';
-import { CantonA2AError, messageOf } from './errors.js';
+import { rootCertificates } from 'node:tls';
+import { Agent, request } from 'undici';
+import { CantonA2AError } from './errors.js';
 import { excerpt } from './json.js';
+import { connectionProblem, type Tls, tlsConnector } from './tls.js';
 
 export interface TokenSource {
   get(): Promise<string>;
@@ -28,6 +30,8 @@ export interface ClientCredentials {
   clientSecret: () => string;
   audience?: string;
   scope?: string;
+  /** That of the server which the token is for. */
+  tls?: Tls;
 }
 
 const TOKEN_TIMEOUT_MS = 10_000;
@@ -37,17 +41,24 @@ const RENEW_AT_SHARE_OF_LIFETIME = 0.75;
 export function oauthToken(credentials: ClientCredentials, now: () => number = Date.now): TokenSource {
   let token: Promise<string> | undefined;
   let renewAt = 0;
+  const { tls } = credentials;
+  // A private server's tokens often come from a public identity provider.
+  const ca = tls?.ca && [tls.ca, ...rootCertificates].join('\n');
+  const dispatcher = new Agent({ connect: tlsConnector({ ...tls, ca }) });
 
   async function renew(): Promise<string> {
     renewAt = Number.POSITIVE_INFINITY;
     const askedAt = now();
     try {
-      const grant = await requestGrant(credentials);
+      const grant = await requestGrant(credentials, dispatcher);
       renewAt = askedAt + grant.seconds * 1000 * RENEW_AT_SHARE_OF_LIFETIME;
       return grant.token;
     } catch (error) {
       renewAt = 0;
-      throw new CantonA2AError('unavailable', `No token from ${credentials.tokenUrl}: ${messageOf(error)}`);
+      throw new CantonA2AError(
+        'unavailable',
+        `No token from ${credentials.tokenUrl}: ${connectionProblem(error, tls)}`,
+      );
     }
   }
 
@@ -62,7 +73,10 @@ export function oauthToken(credentials: ClientCredentials, now: () => number = D
   };
 }
 
-async function requestGrant({ tokenUrl, clientId, clientSecret, audience, scope }: ClientCredentials) {
+async function requestGrant(
+  { tokenUrl, clientId, clientSecret, audience, scope }: ClientCredentials,
+  dispatcher: Agent,
+) {
   const form = new URLSearchParams({
     grant_type: 'client_credentials',
     client_id: clientId,
@@ -71,6 +85,7 @@ async function requestGrant({ tokenUrl, clientId, clientSecret, audience, scope 
     ...(scope && { scope }),
   });
   const response = await request(tokenUrl, {
+    dispatcher,
     method: 'POST',
     headers: { 'content-type': 'application/x-www-form-urlencoded', accept: 'application/json' },
     body: form.toString(),

@@ -126,5 +126,5 @@ function httpUrl(text: string | URL): URL {
 function rethrow(error: unknown): never {
   const cause = error instanceof ConnectError ? error.cause : error;
   if (cause instanceof CantonA2AError) throw cause;
-  throw new CantonA2AError('unavailable', `The host did not answer: ${excerpt(messageOf(error), 200)}`, { cause });
+  throw new CantonA2AError('unavailable', `The host did not answer: ${excerpt(messageOf(error), 400)}`, { cause });
 }

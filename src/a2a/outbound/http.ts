@@ -1,6 +1,7 @@
 import type { Readable } from 'node:stream';
-import { buildConnector } from 'undici';
-import { CantonA2AError, messageOf } from '../../util/errors.js';
+import type { buildConnector } from 'undici';
+import { CantonA2AError } from '../../util/errors.js';
+import { connectionProblem, type Tls, tlsConnector } from '../../util/tls.js';
 
 export const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -8,17 +9,16 @@ export const CONNECT_TIMEOUT_MS = 10_000;
 export class ConnectError extends Error {
   override readonly name = 'ConnectError';
 
-  constructor(cause: unknown) {
-    // A name with several addresses fails with an AggregateError, which has a code and no message.
-    super(messageOf(cause) || String((cause as NodeJS.ErrnoException).code), { cause });
+  constructor(cause: unknown, tls?: Tls) {
+    super(connectionProblem(cause, tls), { cause });
   }
 }
 
 /** An undici connector whose every failure (name, socket, TLS) is a `ConnectError`. */
-export function createConnector(options: buildConnector.BuildOptions = {}): buildConnector.connector {
-  const connect = buildConnector({ timeout: CONNECT_TIMEOUT_MS, ...options });
+export function createConnector(options: buildConnector.BuildOptions = {}, tls?: Tls): buildConnector.connector {
+  const connect = tlsConnector(tls, { timeout: CONNECT_TIMEOUT_MS, ...options });
   return (target, done) =>
-    connect(target, (error, socket) => (error ? done(new ConnectError(error), null) : done(null, socket)));
+    connect(target, (error, socket) => (error ? done(new ConnectError(error, tls), null) : done(null, socket)));
 }
 
 export const replyTooLarge = (maxBytes: number) =>

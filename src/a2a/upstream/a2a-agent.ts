@@ -19,7 +19,7 @@ export async function findA2aAgent(search: Search): Promise<Agent> {
   const transport =
     chosen.dialect.binding === 'GRPC'
       ? (await import('./grpc/transport.js')).createGrpcTransport({ ...options, network })
-      : createHttpTransport({ ...options, dispatcher: isForeign ? network.guarded : network.direct });
+      : createHttpTransport({ ...options, link: network.links[chosen.trust] });
   return {
     ...createConversation(transport, offersStreaming(card)),
     url,
@@ -27,7 +27,7 @@ export async function findA2aAgent(search: Search): Promise<Agent> {
     redact,
     withheldFrom: given && !credentials ? chosen.url.origin : undefined,
     async describe() {
-      assertCredentialsFit(card, chosen, given);
+      assertCredentialsFit(card, chosen, given, network.links.own.tls.cert !== undefined);
       if (isForeign) await network.guard.check(chosen.url);
       return profileOf(card, hostnames);
     },

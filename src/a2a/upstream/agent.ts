@@ -1,10 +1,11 @@
 import type { Client } from '@grpc/grpc-js';
-import type { Dispatcher } from 'undici';
 import type { Profile } from '../../bridge/model.js';
 import type { Upstream } from '../../bridge/upstream.js';
 import type { Guard } from '../outbound/guard.js';
 import type { Credentials } from './endpoint.js';
+import type { Link } from './http-client.js';
 import type { Redact } from './redact.js';
+import type { Route } from './route.js';
 
 /** An A2A agent or MCP server that has been found. */
 export interface Agent extends Omit<Upstream, 'close'> {
@@ -31,8 +32,7 @@ export interface Search {
 
 /** Connections that outlive any one `Agent`. */
 export interface Network {
-  direct: Dispatcher;
-  guarded: Dispatcher;
+  links: Record<Route['trust'], Link>;
   guard: Guard;
   /** gRPC clients, by origin. */
   channels: Map<string, Client>;

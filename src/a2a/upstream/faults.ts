@@ -134,7 +134,7 @@ export function readError(error: unknown, signal: AbortSignal): UpstreamError {
 /** For the operator, so it names the address and the cause. */
 export function noAnswer({ origin }: URL, error: unknown): CantonA2AError {
   const reason = messageOf(error instanceof Error ? (error.cause ?? error) : error);
-  return new CantonA2AError('unavailable', `No answer from ${origin}: ${excerpt(reason, 200)}`);
+  return new CantonA2AError('unavailable', `No answer from ${origin}: ${excerpt(reason, 600)}`);
 }
 
 /** Reads a JSON-RPC error, a `google.rpc.Status` (1.0) or a bare `{ code, message }` (0.3). */

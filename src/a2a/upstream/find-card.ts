@@ -44,7 +44,7 @@ function candidates({ origin, pathname, search }: URL): URL[] {
 async function fetchCard(url: URL, search: Search, redirects = 0): Promise<FoundCard | string> {
   const { network, credentials, signal } = search;
   const headers = { accept: 'application/json', 'a2a-version': '1.0' };
-  const reply = await sendHttp(network.direct, { url, method: 'GET', headers, credentials, signal });
+  const reply = await sendHttp(network.links.own, { url, method: 'GET', headers, credentials, signal });
   const status = reply.statusCode;
   if (status === 200 && !isEventStream(reply)) return parseCard(url, await readText(reply.body, MAX_CARD_BYTES));
   drain(reply);

@@ -1,6 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { Agent, type buildConnector, type Dispatcher } from 'undici';
+import { connectionProblem, isHandshakeRefusal, type Tls } from '../../util/tls.js';
 import { ConnectError, createConnector, readText, replyTooLarge, unlessAborted } from '../outbound/http.js';
 import type { Credentials } from './endpoint.js';
 import { assertNotStopped, brokenOff, unreachable } from './faults.js';
@@ -20,25 +21,33 @@ export interface HttpCall {
   signal: AbortSignal;
 }
 
-export const createDispatcher = (connect: buildConnector.connector = createConnector()): Dispatcher =>
-  new Agent({
+/** The connections that share one set of certificates. */
+export interface Link {
+  dispatcher: Dispatcher;
+  tls: Tls;
+}
+
+export const createLink = (tls: Tls, connect: buildConnector.connector = createConnector({}, tls)): Link => ({
+  tls,
+  dispatcher: new Agent({
     connect,
     headersTimeout: 0,
     bodyTimeout: 0,
     // A call on a socket that the server is just closing has an unknown outcome, so we close first.
     // Gunicorn's 2 s is the shortest common limit. A server's Keep-Alive header overrides this.
     keepAliveTimeout: 1000,
-  });
+  }),
+});
 
 /** Follows no redirect, and repeats nothing but a call that got a 401. */
-export async function sendHttp(dispatcher: Dispatcher, call: HttpCall): Promise<Reply> {
-  const reply = await attempt(dispatcher, call);
+export async function sendHttp(link: Link, call: HttpCall): Promise<Reply> {
+  const reply = await attempt(link, call);
   if (reply.statusCode !== 401 || !discardToken(call.credentials)) return reply;
   drain(reply);
-  return attempt(dispatcher, call);
+  return attempt(link, call);
 }
 
-async function attempt(dispatcher: Dispatcher, call: HttpCall): Promise<Reply> {
+async function attempt({ dispatcher, tls }: Link, call: HttpCall): Promise<Reply> {
   const { url, method, body, credentials, signal } = call;
   const headers = { ...call.headers, ...(await credentialHeaders(credentials)) };
   assertNotStopped(signal);
@@ -47,7 +56,9 @@ async function attempt(dispatcher: Dispatcher, call: HttpCall): Promise<Reply> {
     // undici heeds a signal only once it has connected.
     return await unlessAborted(dispatcher.request({ origin: url.origin, path, method, headers, body, signal }), signal);
   } catch (error) {
-    throw error instanceof ConnectError ? unreachable(error) : brokenOff(error, signal);
+    if (error instanceof ConnectError) throw unreachable(error);
+    if (isHandshakeRefusal(error)) throw unreachable(new ConnectError(error, tls));
+    throw brokenOff(new Error(connectionProblem(error, tls)), signal);
   }
 }
 

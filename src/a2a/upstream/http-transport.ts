@@ -1,11 +1,10 @@
 /** JSON-RPC and HTTP+JSON. The SDK's transports round numbers and hide whether a failed call was sent. */
-import type { Dispatcher } from 'undici';
 import type { Message } from '../../bridge/protocol.js';
 import type { CallContext } from '../../bridge/upstream.js';
 import { isObject, type JsonObject, parseExactJson } from '../../util/json.js';
 import type { Credentials } from './endpoint.js';
 import { badReply, faultError, faultOf, readError } from './faults.js';
-import { isEventStream, type Reply, replyEvents, replyText, sendHttp } from './http-client.js';
+import { isEventStream, type Link, type Reply, replyEvents, replyText, sendHttp } from './http-client.js';
 import { readEvent, readTask } from './read.js';
 import type { Redact } from './redact.js';
 import { type Dialect, formOf, type Operation, serviceParameters, type Transport } from './transport.js';
@@ -30,12 +29,12 @@ interface Call {
 interface Options {
   url: URL;
   dialect: Dialect;
-  dispatcher: Dispatcher;
+  link: Link;
   credentials?: Credentials;
   redact: Redact;
 }
 
-export function createHttpTransport({ url, dialect, dispatcher, credentials, redact }: Options): Transport {
+export function createHttpTransport({ url, dialect, link, credentials, redact }: Options): Transport {
   const form = formOf(dialect);
   const current = form === 'current';
   const isRpc = dialect.binding === 'JSONRPC';
@@ -63,7 +62,7 @@ export function createHttpTransport({ url, dialect, dispatcher, credentials, red
       message && writeSendRequest(form, message, blocking, context),
     );
     const headers = { ...serviceParameters(dialect, context, message), accept, 'content-type': 'application/json' };
-    return sendHttp(dispatcher, { ...request, headers, credentials, signal: context.signal });
+    return sendHttp(link, { ...request, headers, credentials, signal: context.signal });
   }
 
   function resultOf(text: string, status: number, call: Call): unknown {

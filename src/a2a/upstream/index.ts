@@ -9,7 +9,7 @@ import { findA2aAgent } from './a2a-agent.js';
 import type { Agent, Network } from './agent.js';
 import { type Endpoint, parseEndpointUrl } from './endpoint.js';
 import { suggestsNewCard, unreachable } from './faults.js';
-import { createDispatcher } from './http-client.js';
+import { createLink } from './http-client.js';
 import { redactEvent, redactTask } from './redact.js';
 
 export { assertNoSecret, type Credentials, type Endpoint } from './endpoint.js';
@@ -32,7 +32,7 @@ interface Options {
 
 /** Connects on the first call, so the agent may start after the worker. */
 export function createUpstream({ endpoint, log, guard }: Options): Upstream {
-  const network = openNetwork(guard);
+  const network = openNetwork(endpoint, guard);
   let current: Promise<Agent> | undefined;
   let latest: Agent | undefined;
 
@@ -92,7 +92,7 @@ export function createUpstream({ endpoint, log, guard }: Options): Upstream {
 
 /** Finds the agent and reads its profile. Fails with a `CantonA2AError` that says why it cannot be served. */
 export async function describeUpstream(endpoint: Endpoint, signal?: AbortSignal, guard?: Guard): Promise<Description> {
-  const network = openNetwork(guard);
+  const network = openNetwork(endpoint, guard);
   let agent: Agent | undefined;
   try {
     agent = await findAgent(endpoint, network, signal ?? AbortSignal.timeout(FIND_TIMEOUT_MS));
@@ -118,14 +118,18 @@ async function findAgent(endpoint: Endpoint, network: Network, signal: AbortSign
   });
 }
 
-const openNetwork = (guard = createGuard()): Network => ({
+const openNetwork = ({ tls = { setting: 'worker.agents.ID.tls' } }: Endpoint, guard = createGuard()): Network => ({
   guard,
-  direct: createDispatcher(),
-  guarded: createDispatcher(guard.connect),
+  // A client certificate is a credential, and a private authority vouches only for the operator's own host.
+  links: {
+    own: createLink(tls),
+    near: createLink({ ca: tls.ca, setting: tls.setting }),
+    foreign: createLink({}, guard.connect),
+  },
   channels: new Map(),
 });
 
-async function closeNetwork({ direct, guarded, channels }: Network): Promise<void> {
+async function closeNetwork({ links, channels }: Network): Promise<void> {
   for (const client of channels.values()) client.close();
-  await Promise.all([direct.destroy(), guarded.destroy()]);
+  await Promise.all(Object.values(links).map(({ dispatcher }) => dispatcher.destroy()));
 }

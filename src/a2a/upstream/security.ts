@@ -6,7 +6,7 @@ import type { Credentials } from './endpoint.js';
 
 interface Scheme {
   /** Absent if the worker has no such credentials. */
-  kind?: 'bearer' | 'apiKey';
+  kind?: 'bearer' | 'apiKey' | 'certificate';
   label: string;
   header?: string;
 }
@@ -27,7 +27,8 @@ function readScheme(value: unknown): Scheme {
     return { kind: 'bearer', label: 'a bearer token' };
   }
   if (type.startsWith('http')) return { label: `HTTP ${excerpt(lower(fields.scheme))} authentication` };
-  return { label: /^(mtls|mutualtls)/.test(type) ? 'mutual TLS' : 'a scheme that it does not describe' };
+  if (/^(mtls|mutualtls)/.test(type)) return { kind: 'certificate', label: 'mutual TLS' };
+  return { label: 'a scheme that it does not describe' };
 }
 
 const lower = (value: unknown) => (typeof value === 'string' ? value.toLowerCase() : '');
@@ -50,17 +51,23 @@ export function credentialsFor(card: JsonObject, { trust }: Interface, given?: C
   return { ...given, header: schemes.find((scheme) => scheme.header)?.header };
 }
 
-export function assertCredentialsFit(card: JsonObject, { url, trust }: Interface, given?: Credentials): void {
+export function assertCredentialsFit(
+  card: JsonObject,
+  { url, trust }: Interface,
+  given: Credentials | undefined,
+  hasCertificate: boolean,
+): void {
   const requirements = requirementsOf(card);
-  const metBy = (kind?: string) => requirements.some((all) => all.every((scheme) => kind && scheme.kind === kind));
+  const metBy = (...kinds: unknown[]) =>
+    requirements.some((all) => all.every(({ kind }) => kind && kinds.includes(kind)));
   const kind = given && ('bearer' in given ? 'bearer' : 'apiKey');
-  if (requirements.length === 0 || metBy(trust === 'own' ? kind : undefined)) return;
+  if (requirements.length === 0 || (trust === 'own' ? metBy(kind, hasCertificate && 'certificate') : metBy())) return;
   const wanted = [...new Set(requirements.map((all) => all.map(({ label }) => label).join(' and ')))].join(', or ');
   const remedy =
-    !metBy('bearer') && !metBy('apiKey')
-      ? 'The worker can send one bearer token, or one API key in a header.'
+    !metBy('bearer', 'certificate') && !metBy('apiKey', 'certificate')
+      ? 'The worker can send one bearer token, or one API key in a header, and a client certificate.'
       : trust === 'own'
-        ? "Configure that as the agent's credentials."
+        ? `Configure that as the agent's credentials${wanted.includes('TLS') ? ', with tls.cert and tls.key' : ''}.`
         : `Credentials go only to configured origins, and its interface is at ${url.origin}. ` +
           "Add that to the agent's origins if you trust it.";
   throw new CantonA2AError('invalid', `The agent's card requires ${excerpt(wanted, 300)}. ${remedy}`);

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { Agent, request } from 'undici';
 import { backoffMs, pause } from '../../util/backoff.js';
-import { messageOf } from '../../util/errors.js';
+import { CantonA2AError, messageOf } from '../../util/errors.js';
+import { connectionProblem, type Tls, tlsConnector } from '../../util/tls.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { LedgerError, toLedgerError, unreachable } from '../errors.js';
 import type { Contract, Ledger, Query } from '../ledger.js';
@@ -23,6 +24,7 @@ export interface JsonApiOptions {
   tokens?: TokenSource;
   /** For allocating parties and uploading DARs, where `tokens` belongs to a user who may not. */
   adminTokens?: TokenSource;
+  tls?: Tls;
 }
 
 /** A token names its user. Without one, submissions must. */
@@ -41,12 +43,16 @@ interface CallOptions {
 }
 
 /** The driver for Canton's JSON Ledger API v2. */
-export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonApiOptions): Ledger {
+export function createJsonApiLedger({ url, tokens, adminTokens = tokens, tls }: JsonApiOptions): Ledger {
   const base = url.replace(/\/+$/, '');
-  const dispatcher = new Agent({ headersTimeout: REPLY_TIMEOUT_MS, bodyTimeout: REPLY_TIMEOUT_MS });
+  const dispatcher = new Agent({
+    connect: tlsConnector(tls),
+    headersTimeout: REPLY_TIMEOUT_MS,
+    bodyTimeout: REPLY_TIMEOUT_MS,
+  });
 
   function failure(cause: unknown, source: TokenSource | undefined): LedgerError {
-    const error = unreachable(cause);
+    const error = unreachable(cause instanceof CantonA2AError ? cause : connectionProblem(cause, tls));
     if (error.kind === 'unauthorized' || error.ledgerCode === 'ACCESS_TOKEN_EXPIRED') source?.discard();
     return error;
   }
@@ -77,7 +83,7 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens }: JsonA
   async function* stream<Frame>(path: string, body: object, signal?: AbortSignal): AsyncGenerator<Frame[]> {
     try {
       const token = await tokens?.get();
-      yield* streamFrames<Frame>({ url: base.replace(/^http/, 'ws') + path, token, request: body, signal });
+      yield* streamFrames<Frame>({ url: base.replace(/^http/, 'ws') + path, token, tls, request: body, signal });
     } catch (error) {
       throw failure(error, tokens);
     }

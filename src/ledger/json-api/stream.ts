@@ -1,5 +1,6 @@
 import { json } from 'node:stream/consumers';
 import WebSocket from 'ws';
+import { type Tls, tlsOptions } from '../../util/tls.js';
 import { isCantonError, LedgerError, toLedgerError, unreachable } from '../errors.js';
 
 const NORMAL_CLOSURE = 1000;
@@ -11,15 +12,21 @@ const BUFFER_BYTES = 4 * 1024 * 1024;
 interface StreamOptions {
   url: string;
   token: string | undefined;
+  tls?: Tls;
   request: unknown;
   signal?: AbortSignal;
 }
 
 /** Sends one request over a websocket, and yields the replies in runs. Only a clean close ends it without an error. */
-export async function* streamFrames<Frame>({ url, token, request, signal }: StreamOptions): AsyncGenerator<Frame[]> {
+export async function* streamFrames<Frame>(options: StreamOptions): AsyncGenerator<Frame[]> {
+  const { url, token, tls, request, signal } = options;
   signal?.throwIfAborted();
   const protocols = token ? [`jwt.token.${token}`, 'daml.ws.auth'] : ['daml.ws.auth'];
-  const socket = new WebSocket(url, protocols, { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, perMessageDeflate: false });
+  const socket = new WebSocket(url, protocols, {
+    ...tlsOptions(tls),
+    handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+    perMessageDeflate: false,
+  });
   let frames: Frame[] = [];
   let bytes = 0;
   let ending: { error?: unknown } | undefined;
@@ -50,7 +57,7 @@ export async function* streamFrames<Frame>({ url, token, request, signal }: Stre
     const body = await json(response).catch(() => 'no websocket was opened');
     end(toLedgerError(body, response.statusCode));
   });
-  socket.on('error', (error) => end(unreachable(error)));
+  socket.on('error', end);
   socket.on('close', (code) =>
     end(code === NORMAL_CLOSURE ? undefined : unreachable(`the stream closed with ${code}`)),
   );

@@ -1,6 +1,5 @@
 /** The MCP SDK's way to the network. Its own would round numbers, read without limit and hide whether a call left. */
 import type { FetchLike } from '@modelcontextprotocol/sdk/shared/transport.js';
-import type { Dispatcher } from 'undici';
 import type { UpstreamError } from '../../../bridge/upstream.js';
 import { backoffMs, pause } from '../../../util/backoff.js';
 import { CantonA2AError } from '../../../util/errors.js';
@@ -8,12 +7,12 @@ import { isObject, parseExactJson } from '../../../util/json.js';
 import type { Credentials } from '../endpoint.js';
 import { badReply, brokenOff, type Fault, faultError, faultOf, readError } from '../faults.js';
 import type { HeaderMap } from '../headers.js';
-import { drain, isEventStream, type Reply, replyEvents, replyText, sendHttp } from '../http-client.js';
+import { drain, isEventStream, type Link, type Reply, replyEvents, replyText, sendHttp } from '../http-client.js';
 import type { Redact } from '../redact.js';
 
 export interface McpServer {
   url: URL;
-  dispatcher: Dispatcher;
+  link: Link;
   credentials?: Credentials;
   redact: Redact;
 }
@@ -52,7 +51,7 @@ export function createFetch(server: McpServer, { headers, signal, onLost }: Fetc
   }
 
   async function exchange(method: string, given: HeaderMap, body?: string): Promise<Response> {
-    const reply = await sendHttp(server.dispatcher, {
+    const reply = await sendHttp(server.link, {
       ...server,
       method,
       headers: { ...given, ...headers },

@@ -20,7 +20,7 @@ export async function findMcpAgent({ configured, credentials, network, signal }:
   const redact = createRedact([configured.hostname], credentials);
   const misses: string[] = [];
   for (const url of candidates(configured)) {
-    const server = { url, credentials, redact, dispatcher: network.direct };
+    const server = { url, credentials, redact, link: network.links.own };
     let session: Session;
     try {
       session = await unlessAborted(openSession(server, signal), signal);
