@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { EXTENSION_URI, type Message } from '../../bridge/protocol.js';
 import { type CallContext, UpstreamError } from '../../bridge/upstream.js';
+import { traceHeaders } from '../../util/traceparent.js';
 import type { Credentials } from './endpoint.js';
 
 export type HeaderMap = Record<string, string>;
@@ -10,11 +10,7 @@ export const headerText = (text: string): string =>
   text.toWellFormed().replace(/[^\x21-\x7e]|[%,]/gu, encodeURIComponent);
 
 export function callerHeaders({ consumer, traceId }: Pick<CallContext, 'consumer' | 'traceId'>): HeaderMap {
-  const headers: HeaderMap = { 'x-canton-party': headerText(consumer) };
-  if (/^(?!0+$)[\da-f]{32}$/i.test(traceId)) {
-    headers.traceparent = `00-${traceId.toLowerCase()}-${randomUUID().replaceAll('-', '').slice(16)}-01`;
-  }
-  return headers;
+  return { 'x-canton-party': headerText(consumer), ...traceHeaders(traceId) };
 }
 
 export const withCaller = (message: Message, { consumer, traceId }: CallContext): Message => ({
