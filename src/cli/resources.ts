@@ -7,14 +7,9 @@ import type { Ledger } from '../ledger/ledger.js';
 import { CantonA2AError, messageOf } from '../util/errors.js';
 import type { Config } from './config.js';
 import { readDataFile } from './files.js';
-import { tokensOf } from './secrets.js';
+import { ledgerReachOf } from './secrets.js';
 
-export const connectLedger = ({ ledger }: Config): Ledger =>
-  createJsonApiLedger({
-    url: ledger.url,
-    tokens: tokensOf(ledger, 'ledger'),
-    adminTokens: ledger.admin && tokensOf(ledger.admin, 'ledger.admin'),
-  });
+export const connectLedger = ({ ledger }: Config): Ledger => createJsonApiLedger(ledgerReachOf(ledger));
 
 export const readCapabilities = ({ capabilities }: Config): Capabilities =>
   loadCapabilities(Object.fromEntries(capabilities.map((path) => [path, readDataFile(path)])));
