@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { KeySettings } from '../access/keys.js';
 import type { OidcSettings } from '../access/oidc.js';
 import type { Tier } from '../access/tiers.js';
+import type { Upstream } from '../bridge/upstream.js';
 import type { AgentSettings, Pace } from '../bridge/worker/agent.js';
 import { CantonA2AError } from '../util/errors.js';
 import { isObject, type JsonObject } from '../util/json.js';
@@ -26,6 +27,8 @@ export interface AgentConfig extends Login, Partial<AgentSettings> {
   apiKey?: Secret;
   apiKeyHeader?: string;
   origins?: string[];
+  /** An agent that runs in this process. The package's API sets it, and no file can. */
+  upstream?: Upstream;
   tls?: TlsConfig;
 }
 

@@ -26,7 +26,12 @@ export interface Exposure extends Omit<Revision, 'endpoint' | 'profile'> {
   opaque?: boolean;
 }
 
-const OPAQUE = 'urn:canton-a2a:agent:';
+export const OPAQUE = 'urn:canton-a2a:agent:';
+
+export function ensureAgentParty(ledger: Ledger, owner: string, agentId: string): Promise<string> {
+  const [hint] = owner.split('::');
+  return ledger.ensureParty(`${hint}-agent-${agentId}`, `${hint}::agent::${agentId}`);
+}
 
 export async function asOwner<T>(
   config: Config,
@@ -81,11 +86,7 @@ export function expose(config: Config, exposure: Exposure, log: Logger) {
     const isOpaque = opaque ?? role?.endpoint.startsWith(OPAQUE);
     const change = { ...revision, endpoint: isOpaque ? OPAQUE + agentId : found.url, profile: found.profile };
     owner.check(change, role);
-    const [hint] = worker.owner.split('::');
-    const party =
-      role?.agent ??
-      known?.party ??
-      (await ledger.ensureParty(`${hint}-agent-${agentId}`, `${hint}::agent::${agentId}`));
+    const party = role?.agent ?? known?.party ?? (await ensureAgentParty(ledger, worker.owner, agentId));
 
     // The worker must know the feed before any request can exist, or it would hold the first ones.
     const store = await openStore(dataFile(config.dataDir, WORKER_STORE));

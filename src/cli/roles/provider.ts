@@ -57,11 +57,10 @@ export async function startProviderRole(host: Host, settings: WorkerConfig): Pro
     for (const [agentId, agent] of agents) {
       const { party, url, protocol } = agent;
       const address = JSON.stringify([party, url, protocol]);
-      if (!party || !url || served.get(agentId) === address) continue;
-      const upstream = createUpstream({
-        endpoint: { ...reachOf(agentId, agent), url, protocol },
-        log: log.child({ agentId }),
-      });
+      if (!party || served.get(agentId) === address) continue;
+      const endpoint = url && { ...reachOf(agentId, agent), url, protocol };
+      const upstream = agent.upstream ?? (endpoint && createUpstream({ endpoint, log: log.child({ agentId }) }));
+      if (!upstream) continue;
       upstreams.push(upstream);
       served.set(agentId, address);
       await worker.serve({ ...DEFAULT_SETTINGS, ...agent, agentId, party, upstream });
