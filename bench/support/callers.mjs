@@ -1,30 +1,37 @@
-/** Callers for each binding, and the loop that drives them. */
-import { fork } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
+/** A caller for each binding, and the checks on what the echo agent answers. */
+import assert from 'node:assert/strict';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SendMessageRequest, Task } from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import { credentials, Metadata, makeGenericClientConstructor } from '@grpc/grpc-js';
+import { createParser } from 'eventsource-parser';
 import { Pool } from 'undici';
 
-export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const POLL_MS = 20;
 
-export async function startEchoAgent(...args) {
-  const child = fork(new URL('echo-agent.mjs', import.meta.url), args, { execArgv: [] });
-  const [addresses] = await once(child, 'message');
-  return { ...addresses, stop: () => child.disconnect() };
+/** The result gives the text of each numbered message. */
+export function textsOf(bytes = 100) {
+  const filler = randomBytes(bytes * 0.75).toString('base64');
+  return (number) => number + filler;
 }
 
-/** Calls a second, over `count` calls with `width` in flight. */
-export async function rate(count, width, call) {
-  let next = 0;
-  const began = performance.now();
-  await Promise.all(
-    Array.from({ length: width }, async (_, lane) => {
-      while (next < count) await call(next++, lane);
-    }),
-  );
-  return (count * 1000) / (performance.now() - began);
+export function assertEcho(task, text) {
+  if (!/completed/i.test(task.status.state)) assert.fail(`Task ${task.id} ended as ${JSON.stringify(task.status)}`);
+  assert.ok(task.artifacts[0].parts[0].text === text, `Task ${task.id} has another text than was sent.`);
+  return task;
+}
+
+/** A blocking send, checked. */
+export const echoed = async (caller, text) => assertEcho(await caller.send(text, false), text);
+
+/** Waits for each task in turn. They are given as the text that each id was sent. */
+export async function awaitEchoes(caller, texts) {
+  for (const [id, text] of texts) {
+    let task = await caller.get(id);
+    for (; /submitted|working/i.test(task.status.state); task = await caller.get(id)) await sleep(POLL_MS);
+    assertEcho(task, text);
+  }
 }
 
 const requestOf = (text, returnImmediately) => ({
@@ -35,20 +42,23 @@ const requestOf = (text, returnImmediately) => ({
 /** By binding: `send(text, returnImmediately)` and `get(id)`, which resolve to a task in its JSON form. */
 export function callersOf({ url, path, grpcUrl, tenant = '', key = 'none' }) {
   const pool = new Pool(url);
-  async function http(version, route, body) {
+  function request(version, route, body) {
     const headers = { authorization: `Bearer ${key}`, 'a2a-version': version, 'content-type': 'application/json' };
-    const reply = await pool.request({
-      path: path + route,
-      method: body ? 'POST' : 'GET',
-      headers,
-      body: JSON.stringify(body),
-    });
-    const json = await reply.body.json();
+    return pool.request({ path: path + route, method: body ? 'POST' : 'GET', headers, body: JSON.stringify(body) });
+  }
+  function checked(json) {
     if (json.error) throw new Error(JSON.stringify(json.error));
     return json;
   }
-  const rpc = async (version, method, params) =>
-    (await http(version, '', { jsonrpc: '2.0', id: 1, method, params })).result;
+  const http = async (...args) => checked(await (await request(...args)).body.json());
+  const envelope = (method, params) => ({ jsonrpc: '2.0', id: 1, method, params });
+  const rpc = async (version, method, params) => (await http(version, '', envelope(method, params))).result;
+
+  async function stream(text, onEvent) {
+    const { body } = await request('1.0', '', envelope('SendStreamingMessage', requestOf(text)));
+    const parser = createParser({ onEvent: ({ data }) => onEvent(checked(JSON.parse(data)).result) });
+    for await (const chunk of body) parser.feed(String(chunk));
+  }
 
   const channel =
     grpcUrl && new (makeGenericClientConstructor(A2AService, 'A2A'))(grpcUrl, credentials.createInsecure());
@@ -62,6 +72,8 @@ export function callersOf({ url, path, grpcUrl, tenant = '', key = 'none' }) {
     'JSON-RPC': {
       send: async (...args) => (await rpc('1.0', 'SendMessage', requestOf(...args))).task,
       get: (id) => rpc('1.0', 'GetTask', { id }),
+      list: (filter) => rpc('1.0', 'ListTasks', filter),
+      stream,
     },
     'JSON-RPC 0.3': {
       send: (text, isImmediate) =>

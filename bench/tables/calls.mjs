@@ -1,0 +1,89 @@
+/** `canton-a2a dev`, with an echo agent behind it, against that agent alone with the SDK's SQLite store. */
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import autocannon from 'autocannon';
+import { assertEcho, awaitEchoes, callersOf, echoed, textsOf } from '../support/callers.mjs';
+import { atLeast, figure, interleaved, rate } from '../support/measure.mjs';
+import { newFolder, startDev, startEchoAgent } from '../support/processes.mjs';
+
+export const title = 'Against an agent with no ledger';
+export const columns = ['Call', 'Text', 'Binding', 'Ours a second', 'Stock', 'CPU ms each', 'Ratio', 'Target'];
+
+export const IN_FLIGHT = 32;
+const SIZES = { '100 B': 100, '100 kB': 100_000 };
+
+/** Each call's `prepare` resolves to a round, which resolves to its rate and to how many calls it made. */
+export const CALLS = {
+  GetTask: {
+    target: 2,
+    async prepare(caller, textOf) {
+      const texts = Array.from({ length: IN_FLIGHT }, (_, number) => textOf(number));
+      const tasks = await Promise.all(texts.map((text) => echoed(caller, text)));
+      return (seconds) => timed(seconds, async (_, lane) => assertEcho(await caller.get(tasks[lane].id), texts[lane]));
+    },
+  },
+  'Send, acknowledged': {
+    target: 2,
+    prepare: (caller, textOf) => async (seconds) => {
+      const texts = new Map();
+      const round = await timed(seconds, async (n) => texts.set((await caller.send(textOf(n), true)).id, textOf(n)));
+      await awaitEchoes(caller, texts);
+      return round;
+    },
+  },
+  'Send, blocking': {
+    target: 1,
+    prepare: (caller, textOf) => (seconds) => timed(seconds, (number) => echoed(caller, textOf(number))),
+  },
+};
+
+async function timed(seconds, call) {
+  let calls = 0;
+  const perSecond = await rate({ width: IN_FLIGHT, seconds }, (...args) => call(...args).then(() => calls++));
+  return { perSecond, calls };
+}
+
+/** Any other client would be slower than the server, and so hide the difference. */
+async function prepareCardGet({ cardUrl: url, key = 'none' }) {
+  const headers = { authorization: `Bearer ${key}`, 'a2a-version': '1.0' };
+  const expectBody = await (await fetch(url, { headers })).text();
+  assert.equal(JSON.parse(expectBody).name, 'Echo');
+  return async (duration) => {
+    const result = await autocannon({ url, headers, expectBody, connections: IN_FLIGHT, duration });
+    assert.equal(result.non2xx + result.errors + result.mismatches, 0, url);
+    return { perSecond: result.requests.total / result.duration, calls: result.requests.total };
+  };
+}
+
+async function compare(sides, prepare, seconds, target) {
+  const prepared = await Promise.all(sides.map(async (side) => ({ ...side, round: await prepare(side) })));
+  const [ours, stock] = await interleaved(prepared, async ({ round, cpuMs }) => {
+    const before = cpuMs();
+    const { perSecond, calls } = await round(seconds);
+    return { perSecond, cpuMs: (cpuMs() - before) / calls };
+  });
+  const cpu = `${figure(ours.cpuMs)} / ${figure(stock.cpuMs)}`;
+  return [ours.perSecond, stock.perSecond, cpu, ...atLeast(target, ours.perSecond / stock.perSecond)];
+}
+
+export async function* rows({ isWanted }) {
+  const [agent, stock] = await Promise.all([startEchoAgent(), startEchoAgent(join(newFolder(), 'stock.db'))]);
+  const dev = await startDev({ agent });
+  const sides = [
+    { ...dev, ...dev.echo, cardUrl: `${dev.url}${dev.echo.path}/.well-known/agent-card.json` },
+    { ...stock, path: '/a2a', cardUrl: `${stock.url}/.well-known/agent-card.json` },
+  ].map((side) => ({ ...side, callers: callersOf(side) }));
+
+  if (isWanted('Card GET')) yield ['Card GET', '', 'HTTP', ...(await compare(sides, prepareCardGet, 1, 4))];
+  for (const [size, bytes] of Object.entries(SIZES)) {
+    for (const [name, { target, prepare }] of Object.entries(CALLS)) {
+      for (const binding of Object.keys(sides[0].callers)) {
+        if (!isWanted(name, size, binding)) continue;
+        // The headline rows get the longer rounds.
+        const seconds = bytes === 100 && binding === 'JSON-RPC' ? 2 : 0.7;
+        const prepareSide = ({ callers }) => prepare(callers[binding], textsOf(bytes));
+        yield [name, size, binding, ...(await compare(sides, prepareSide, seconds, target))];
+      }
+    }
+  }
+}
