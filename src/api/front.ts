@@ -22,10 +22,12 @@ const SEARCH = /^\/v1\/(agents|facets)\/?$/;
 
 const invalid = (message: string) => new CantonA2AError('invalid', message);
 
+export const withoutNetwork = (url: string): string => url.replace(PREFIX, '').replace(/^(?!\/)/, '/');
+
 /** Takes the network out of the address, where it is a prefix of the path or a query parameter. */
 function takeNetwork(request: IncomingMessage, networks: string[]): string | undefined {
-  const [prefix = '', inPath] = PREFIX.exec(request.url ?? '') ?? [];
-  if (prefix) request.url = request.url?.slice(prefix.length).replace(/^(?!\/)/, '/');
+  const [, inPath] = PREFIX.exec(request.url ?? '') ?? [];
+  if (inPath) request.url = withoutNetwork(request.url ?? '');
   const [, path = '', search] = (request.url?.includes('network=') && /^([^?]*)\?(.*)$/s.exec(request.url)) || [];
   const query = search === undefined ? undefined : new URLSearchParams(search);
   const given = query?.getAll('network').filter(Boolean) ?? [];

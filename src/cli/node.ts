@@ -4,9 +4,10 @@ import { createServer, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import type { GuardOptions } from '../a2a/outbound/guard.js';
-import { createListener } from '../api/app.js';
+import { createListener, sendError } from '../api/app.js';
 import { createFront, type Destination } from '../api/front.js';
 import { keyRoutes } from '../api/keys.js';
+import { createMount } from '../api/mount.js';
 import { operationRoutes } from '../api/operations.js';
 import { usageRoutes } from '../api/usage.js';
 import { pause } from '../util/backoff.js';
@@ -22,6 +23,8 @@ export interface NodeOptions {
   log: Logger;
   /** Looks up the hosts of webhooks, in place of the system's resolver. */
   resolve?: GuardOptions['resolve'];
+  /** Another program's server takes the requests, and hands ours to `middleware`. */
+  isMounted?: boolean;
 }
 
 /** Longer than the idle time of common proxies, so that they close first and never reuse a dying connection. */
@@ -49,6 +52,12 @@ function assertServable({ registry, gateway, worker, auditor, ledger }: Config, 
   if (registry && !isLoopback && !server.publicUrl) throw invalid('Cards need an address. Set server.publicUrl.');
 }
 
+function assertMountable({ server, anonymousParty }: Config): string {
+  if (anonymousParty) throw invalid('anonymousParty is only for loopback, so it cannot be mounted in another server.');
+  if (server.publicUrl) return server.publicUrl;
+  throw invalid('Set server.publicUrl to the address that this is mounted at, such as https://example.com/a2a.');
+}
+
 async function listen(server: Server, { host, port }: Config['server']): Promise<string> {
   await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error) => {
     throw new CantonA2AError(
@@ -70,20 +79,28 @@ async function close(server: Server): Promise<void> {
 }
 
 /** It starts while a ledger is down, and says so on `/readyz`. */
-export async function startNode(config: Config, { log, resolve }: NodeOptions) {
+export async function startNode(config: Config, { log, resolve, isMounted }: NodeOptions) {
   const configs = networkConfigs(config);
   for (const each of configs) assertServable(each, config);
+  const mountedUrl = isMounted ? assertMountable(config) : undefined;
   const capabilities = readCapabilities(config);
   const cleanup = createCleanup();
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
 
-  let listener: RequestListener = (_request, response) => response.writeHead(503, { 'retry-after': '1' }).end();
+  let listener: RequestListener = (_request, response) =>
+    sendError(response, new CantonA2AError('unavailable', 'This server is starting.'), log);
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => listener(request, response));
+  const mount = createMount({
+    listener: (request, response) => listener(request, response),
+    hasRegistry: configs.some(({ registry }) => registry),
+    hasRootCard: configs.some(({ registry }) => registry?.rootAgent),
+    log,
+  });
 
   async function stop(): Promise<void> {
     stopping.abort();
-    await close(server);
+    await Promise.all([close(server), mount.close(FAREWELL_MS)]);
     await cleanup.run();
   }
 
@@ -96,7 +113,7 @@ export async function startNode(config: Config, { log, resolve }: NodeOptions) {
       log,
     );
     cleanup.add(door.close);
-    const localUrl = await listen(server, config.server);
+    const localUrl = mountedUrl ?? (await listen(server, config.server));
     const url = config.server.publicUrl?.replace(/\/+$/, '') ?? localUrl;
     const { host, grpcPort: port } = config.server;
     const hasGrpc = port !== undefined && configs.some(({ gateway }) => gateway);
@@ -135,6 +152,7 @@ export async function startNode(config: Config, { log, resolve }: NodeOptions) {
       url,
       localUrl,
       grpcUrl,
+      middleware: mount.middleware,
       /** Resolves when every role has read all that its ledger held at the time of the call. */
       async caughtUp(): Promise<void> {
         await Promise.all(

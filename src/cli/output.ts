@@ -1,15 +1,28 @@
 /** What commands print. Agents and owners wrote much of it, so nothing in it may act on the terminal. */
 import type { Part } from '../bridge/protocol.js';
+import type { CantonA2AError } from '../util/errors.js';
+import { endProgress } from './progress.js';
 
 const CONTROLS = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
 
 export const plain = (text: string): string => text.replaceAll('\r\n', '\n').replace(CONTROLS, '\uFFFD');
 
-export const print = (text: string): void => void process.stdout.write(`${plain(text)}\n`);
+function write(stream: NodeJS.WriteStream, line: string): void {
+  endProgress();
+  stream.write(`${line}\n`);
+}
 
-export function printJson(value: unknown): void {
+export const print = (text: string): void => write(process.stdout, plain(text));
+
+export function printJson(value: unknown, stream: NodeJS.WriteStream = process.stdout): void {
   const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  process.stdout.write(`${JSON.stringify(value).replace(CONTROLS, escaped)}\n`);
+  write(stream, JSON.stringify(value).replace(CONTROLS, escaped));
+}
+
+export function printError(error: CantonA2AError & { messageId?: string; taskId?: string }, json?: boolean): void {
+  const { code, message, messageId, taskId } = error;
+  if (json) printJson({ error: { code, message, messageId, taskId } }, process.stderr);
+  else write(process.stderr, `canton-a2a: ${plain(message)}`);
 }
 
 export function printTable(rows: string[][]): void {

@@ -1,11 +1,8 @@
 /** Browsing, for callers, and the changes that an owner makes on the ledger. */
 import { Command } from 'commander';
-import { agentPath, parseAgentKey } from '../../bridge/agent-path.js';
-import type { AgentKey } from '../../bridge/directory.js';
 import type { Owner } from '../../bridge/owner/owner.js';
-import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
-import type { Client } from '../client.js';
+import { connectCaller } from '../client.js';
 import {
   type ConfigOptions,
   configOf,
@@ -16,25 +13,12 @@ import {
   withServer,
 } from '../options.js';
 import { print, printJson, printTable, shortParty } from '../output.js';
+import { waitingFor } from '../progress.js';
 import { printHoldings, revisionOf, type TermsOptions, withTerms } from './terms.js';
-
-type Listed = AgentKey & { name: string; description: string };
-
-/** An id alone must fit one agent exactly: a guess could send money to the wrong owner. */
-export async function findAgent(client: Client, name: string): Promise<AgentKey> {
-  const whole = name.includes('::') ? parseAgentKey(name) : undefined;
-  if (whole) return whole;
-  const { collect } = await import('../client.js');
-  const hits = await collect<Listed>(client, '/v1/agents', 'agents', { q: name, pageSize: '100' });
-  const [only, ...others] = hits.filter(({ agentId }) => agentId === name);
-  if (!only) throw new CantonA2AError('not-found', `There is no agent "${excerpt(name)}". See \`canton-a2a agents\`.`);
-  if (others.length === 0) return { owner: only.owner, agentId: only.agentId };
-  const choices = [only, ...others].map(({ owner }) => `${owner}/${name}`).join(', ');
-  throw new CantonA2AError('invalid', `Several owners have an agent "${name}". Name one in full: ${choices}`);
-}
 
 async function asOwner<T>(options: ConfigOptions, work: (owner: Owner) => Promise<T>): Promise<T> {
   const [exposing, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
+  waitingFor('the ledger');
   return exposing.asOwner(await configOf(options), createLog('warn'), work);
 }
 
@@ -47,9 +31,7 @@ export function agentsCommand(): Command {
     .option('-q, --query <words>', 'search for these words')
     .option('--limit <n>', 'the most to list', wholeNumber, '100')
     .action(async (options: ServerOptions & { query?: string; limit: string }) => {
-      const { connect, collect } = await import('../client.js');
-      const query = { q: options.query, pageSize: '100' };
-      const found = await collect<Listed>(await connect(options), '/v1/agents', 'agents', query, Number(options.limit));
+      const found = await (await connectCaller(options)).agents({ q: options.query, limit: Number(options.limit) });
       if (options.json) return printJson({ agents: found });
       if (found.length === 0) return print('No agents were found.');
       const rows = found.map((agent) => [
@@ -64,8 +46,7 @@ export function agentsCommand(): Command {
   withServer(sub('show', "print an agent's terms, skills and track record"))
     .argument('<agent>', 'AGENT_ID, or OWNER/AGENT_ID')
     .action(async (name: string, options: ServerOptions) => {
-      const client = await (await import('../client.js')).connect(options);
-      const agent = await client.call(`/v1${agentPath(await findAgent(client, name))}`);
+      const agent = await (await connectCaller(options)).agent(name);
       if (options.json) printJson(agent);
       else print((await import('yaml')).stringify(agent));
     });

@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import { type ConfigOptions, configOf, repeated, withConfig } from '../options.js';
 import { print } from '../output.js';
+import { waitingFor } from '../progress.js';
 import { printHoldings, revisionOf, type TermsOptions, withTerms } from './terms.js';
 
 interface Options extends ConfigOptions, TermsOptions {
@@ -26,16 +27,12 @@ export const exposeCommand = (): Command =>
         .option('--opaque', "keep the agent's address off the ledger")
         .option('--no-opaque', 'put the address of an opaque agent on the ledger'),
     ),
-  )
-    .addHelpText(
-      'after',
-      '\nExample:\n  canton-a2a expose http://fx.internal:9999 --config worker.yaml --id fx --consumer PARTY',
-    )
-    .action(async (url: string, options: Options) => {
-      const { id: agentId, protocol, opaque, capability: capabilities } = options;
-      const [config, revision] = [await configOf(options), await revisionOf(options)];
-      const [{ expose }, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
-      const exposure = { ...revision, url, agentId, protocol, opaque, capabilities };
-      printHoldings(await expose(config, exposure, createLog('warn')), options.json);
-      if (!options.json) print(WHO_SEES);
-    });
+  ).action(async (url: string, options: Options) => {
+    const { id: agentId, protocol, opaque, capability: capabilities } = options;
+    const [config, revision] = [await configOf(options), await revisionOf(options)];
+    const [{ expose }, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
+    const exposure = { ...revision, url, agentId, protocol, opaque, capabilities };
+    waitingFor('the agent and the ledger');
+    printHoldings(await expose(config, exposure, createLog('warn')), options.json);
+    if (!options.json) print(WHO_SEES);
+  });

@@ -5,6 +5,7 @@ import type { Key } from '../../access/keys.js';
 import type { Usage } from '../../api/usage.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
+import { connectAdmin } from '../client.js';
 import { type Money, money, repeated, type ServerOptions, wholeNumber, withAdmin } from '../options.js';
 import { print, printJson, printTable, shortParty } from '../output.js';
 
@@ -23,8 +24,6 @@ interface CreateOptions extends ServerOptions {
   payee?: string[];
 }
 
-const http = () => import('../client.js');
-const connect = async (options: ServerOptions) => (await http()).connect(options, 'admin');
 const keyPath = (id: string) => `/v1/admin/keys/${encodeURIComponent(id)}`;
 
 function expiry(text: string): string {
@@ -61,7 +60,7 @@ export function keysCommand(): Command {
     withAdmin(keys.command(name, { isDefault }).description(description));
 
   sub('list', 'list the keys', true).action(async (options: ServerOptions) => {
-    const reply = await (await connect(options)).call<{ keys: Key[] }>('/v1/admin/keys');
+    const reply = await (await connectAdmin(options)).call<{ keys: Key[] }>('/v1/admin/keys');
     const rows = reply.keys.map((key) => [
       key.id,
       key.subject,
@@ -120,7 +119,7 @@ export function keysCommand(): Command {
         requireMandate,
         spending: spendingOf(options),
       };
-      printSecret(await (await connect(options)).call('/v1/admin/keys', { body }), options.json);
+      printSecret(await (await connectAdmin(options)).call('/v1/admin/keys', { body }), options.json);
     });
 
   sub('rotate', 'give a key a new secret')
@@ -128,13 +127,13 @@ export function keysCommand(): Command {
     .option('--grace-seconds <n>', 'how long the old secret still works', wholeNumber, '0')
     .action(async (id: string, options: ServerOptions & { graceSeconds: string }) => {
       const body = { graceSeconds: Number(options.graceSeconds) };
-      printSecret(await (await connect(options)).call(`${keyPath(id)}/rotate`, { body }), options.json);
+      printSecret(await (await connectAdmin(options)).call(`${keyPath(id)}/rotate`, { body }), options.json);
     });
 
   sub('revoke', 'end a key, and its open streams')
     .argument('<id>')
     .action(async (id: string, options: ServerOptions) => {
-      const key = await (await connect(options)).call(`${keyPath(id)}/revoke`, { body: {} });
+      const key = await (await connectAdmin(options)).call(`${keyPath(id)}/revoke`, { body: {} });
       if (options.json) printJson(key);
       else print(`Revoked ${id}.`);
     });
@@ -142,7 +141,7 @@ export function keysCommand(): Command {
   sub('usage', 'calls, tasks, fees and ledger traffic')
     .addOption(new Option('--by <what>', 'what to add up by').choices(['key', 'subject']).default('key'))
     .action(async (options: ServerOptions & { by: string }) => {
-      const reply = await (await connect(options)).call<{ usage: Usage[] }>('/v1/admin/usage', {
+      const reply = await (await connectAdmin(options)).call<{ usage: Usage[] }>('/v1/admin/usage', {
         query: { groupBy: options.by },
       });
       const rows = reply.usage.map(({ name, calls, lastCall = '', tasks, fees, trafficCost }) => {
@@ -156,8 +155,8 @@ export function keysCommand(): Command {
   sub('audit', 'admin actions and refusals, newest first')
     .option('--limit <n>', 'the most to list', wholeNumber, '50')
     .action(async (options: ServerOptions & { limit: string }) => {
-      const [client, { collect }] = [await connect(options), await http()];
-      const entries = await collect<AuditEntry>(client, '/v1/admin/audit', 'entries', {}, Number(options.limit));
+      const client = await connectAdmin(options);
+      const entries = await client.collect<AuditEntry>('/v1/admin/audit', 'entries', {}, Number(options.limit));
       const rows = entries.map(({ at, actor, action, status = '', reason, count = 1 }) => {
         const result = reason ? `refused${count > 1 ? ` ${count} times` : ''}: ${reason}` : String(status);
         return [at, actor, excerpt(action, 70), result];

@@ -1,11 +1,13 @@
 /** The participant's parties, DARs, rights and identity providers, through a running server's admin routes. */
 import { readFile } from 'node:fs/promises';
 import { Command, Option } from 'commander';
+import type { Http } from '../../client/http.js';
 import type { IdentityProvider, NewParty, PartyDetails, Right } from '../../ledger/admin.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
-import type { Client } from '../client.js';
+import { connectAdmin } from '../client.js';
 import { repeated, type ServerOptions, withAdmin } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
+import { waitingFor } from '../progress.js';
 
 const BASE = '/v1/admin/ledger';
 const PROVIDERS = `${BASE}/identity-providers`;
@@ -20,15 +22,14 @@ const RIGHTS = [
   ['IdentityProviderAdmin', '--identity-provider-admin', "administer the user's identity provider"],
 ] as const;
 
-const http = () => import('../client.js');
-const connect = async (options: ServerOptions) => (await http()).connect(options, 'admin');
 const rightsPath = (user: string) => `${BASE}/users/${encodeURIComponent(user)}/rights`;
 const providerPath = (id: string) => `${PROVIDERS}/${encodeURIComponent(id)}`;
 const sub = (parent: Command, usage: string, description: string) =>
   withAdmin(parent.command(usage).description(description));
 
-async function call<Reply>(options: ServerOptions, show: (reply: Reply) => void, ...what: Parameters<Client['call']>) {
-  const reply = await (await connect(options)).call<Reply>(...what);
+async function call<Reply>(options: ServerOptions, show: (reply: Reply) => void, ...what: Parameters<Http['call']>) {
+  waitingFor('the participant');
+  const reply = await (await connectAdmin(options)).call<Reply>(...what);
   (options.json ? printJson : show)(reply);
 }
 
@@ -50,8 +51,8 @@ function printProviders(providers: IdentityProvider[]): void {
 function partiesCommand(): Command {
   const parties = new Command('parties').description('list and allocate parties');
   sub(parties, 'list', 'list the parties that the participant knows').action(async (options: ServerOptions) => {
-    const [client, { collect }] = [await connect(options), await http()];
-    const found = await collect<PartyDetails>(client, `${BASE}/parties`, 'parties', { pageSize: '1000' });
+    const client = await connectAdmin(options);
+    const found = await client.collect<PartyDetails>(`${BASE}/parties`, 'parties', { query: { pageSize: 1000 } });
     if (options.json) return printJson({ parties: found });
     const rows = found.map(({ party, isLocal, displayName = '' }) => [party, isLocal ? 'yes' : 'no', displayName]);
     printList(['PARTY', 'LOCAL', 'NAME'], rows, 'The participant knows no parties.');

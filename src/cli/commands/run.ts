@@ -4,12 +4,14 @@ import { CARD_PATH } from '../../bridge/agent-path.js';
 import type { DevOptions, DevReport } from '../dev.js';
 import { DEV_DATA_DIR, repeated } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
+import { showProgress } from '../progress.js';
 
 /** A second signal finds no listener, and so ends the process at once. */
 function stopOnSignal(stop: () => Promise<void>): void {
   const signals = ['SIGINT', 'SIGTERM'] as const;
   function onSignal(): void {
     for (const signal of signals) process.off(signal, onSignal);
+    showProgress('Stopping. Press Ctrl-C again to stop at once.');
     stop().then(() => process.exit(0));
   }
   for (const signal of signals) process.on(signal, onSignal);
@@ -50,7 +52,6 @@ export const devCommand = (): Command =>
     .option('--dar <file>', 'upload this DAR to the sandbox first (repeatable)', repeated)
     .option('--config <file>', "add this file's settings, such as an agent's credentials or mappings")
     .option('--json', 'print one line of JSON when ready')
-    .addHelpText('after', '\nExample:\n  canton-a2a dev --expose mine=http://localhost:9999')
     .action(async (given: Omit<DevOptions, 'expose'> & { expose?: string[]; json?: boolean }, command: Command) => {
       const expose = (given.expose ?? []).map((text) => {
         const [, agentId, url] = /^([^=:/?]+)=(.+)$/.exec(text) ?? [];
@@ -59,6 +60,7 @@ export const devCommand = (): Command =>
           ? { agentId, url }
           : command.error('--expose takes ID=URL, such as mine=http://localhost:9999');
       });
+      showProgress('Starting');
       const [{ startDev }, { createLog }] = await Promise.all([import('../dev.js'), import('../../util/log.js')]);
       const { report, stop } = await startDev({ ...given, dar: given.dar ?? [], expose }, createLog('warn'));
       stopOnSignal(stop);

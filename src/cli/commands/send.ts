@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { Command } from 'commander';
-import { agentPath } from '../../bridge/agent-path.js';
-import { EXTENSION_URI, type Task } from '../../bridge/protocol.js';
+import { InDoubtError } from '../../client/errors.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { parseExactJson } from '../../util/json.js';
+import { connectCaller } from '../client.js';
 import { type ServerOptions, withServer } from '../options.js';
-import { findAgent } from './agents.js';
-import { followTask, printTask } from './task-output.js';
+import { printError } from '../output.js';
+import { followTask, printTask, TASK_EXIT_CODES } from './task-output.js';
 
 interface Options extends ServerOptions {
   data?: string;
@@ -16,6 +16,27 @@ interface Options extends ServerOptions {
   messageId?: string;
   traceId?: string;
   wait: boolean;
+}
+
+async function send(agent: string, text: string | undefined, options: Options): Promise<void> {
+  const { skill: skillId, task: taskId, context: contextId, traceId, messageId = randomUUID() } = options;
+  const data = options.data === undefined ? undefined : parseExactJson(options.data);
+  if (text === undefined && data === undefined)
+    throw new CantonA2AError('invalid', 'There is nothing to send. Give a text, or --data.');
+  const client = await connectCaller(options);
+  let accepted: string | undefined;
+
+  // Whoever presses Ctrl-C and runs the command again must not pay twice.
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.once(signal, () => {
+      printError(new InDoubtError(messageId, 'Interrupted.', accepted), options.json);
+      process.kill(process.pid, signal);
+    });
+  }
+  const task = await client.send(agent, { text, data, messageId, skillId, taskId, contextId, traceId });
+  accepted = task.id;
+  const lost = (error: unknown) => Promise.reject(new InDoubtError(messageId, error, task.id));
+  printTask(options.wait ? await followTask(client, task.id).catch(lost) : task, options.json, true);
 }
 
 export const sendCommand = (): Command =>
@@ -32,36 +53,5 @@ export const sendCommand = (): Command =>
       .option('--trace-id <id>', 'the id of the workflow that this belongs to')
       .option('--no-wait', 'return once the task is accepted'),
   )
-    .addHelpText('after', `\nExample:\n  canton-a2a send settlement --data '{"amount": "1250.50", "currency": "USD"}'`)
-    .action(async (name: string, text: string | undefined, options: Options) => {
-      const { data, skill: skillId, traceId, messageId = randomUUID() } = options;
-      const parts = [
-        ...(text === undefined ? [] : [{ text }]),
-        ...(data === undefined ? [] : [{ data: parseExactJson(data) }]),
-      ];
-      if (parts.length === 0) throw new CantonA2AError('invalid', 'There is nothing to send. Give a text, or --data.');
-      const metadata = skillId || traceId ? { skillId, [EXTENSION_URI]: traceId && { traceId } } : undefined;
-      const message = {
-        messageId,
-        role: 'ROLE_USER',
-        parts,
-        taskId: options.task,
-        contextId: options.context,
-        metadata,
-      };
-
-      const client = await (await import('../client.js')).connect(options);
-      const path = `${agentPath(await findAgent(client, name))}/message:send`;
-      try {
-        const { task } = await client.call<{ task: Task }>(path, {
-          body: { message, configuration: { returnImmediately: true } },
-          // A gateway with `reusedMessageIds` goes by this alone. A header holds only ASCII.
-          idempotencyKey: /^[\x21-\x7e]+$/.test(messageId) ? messageId : undefined,
-        });
-        printTask(options.wait ? await followTask(client, task.id, options.json) : task, options.json, true);
-      } catch (error) {
-        if (!(error instanceof CantonA2AError) || error.code !== 'unavailable') throw error;
-        const advice = `The task may have been accepted. To find it, and not run it twice, send again with --message-id ${messageId}`;
-        throw new CantonA2AError('unavailable', `${error.message}\n${advice}`);
-      }
-    });
+    .addHelpText('after', TASK_EXIT_CODES)
+    .action(send);

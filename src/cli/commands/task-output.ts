@@ -1,33 +1,23 @@
 /** Follows and shows one task. */
-import type { ledgerFacts } from '../../bridge/gateway/view.js';
-import { EXTENSION_URI, isInterrupted, isTerminal, State, type Task } from '../../bridge/protocol.js';
-import { backoffMs, pause } from '../../util/backoff.js';
-import type { Client } from '../client.js';
-import { partsText, plain, print, printJson, printTable } from '../output.js';
+import { isInterrupted, isTerminal, State, type Task } from '../../bridge/protocol.js';
+import { factsOf, stateName } from '../../client/task.js';
+import type { Client } from '../../client/types.js';
+import { partsText, print, printJson, printTable } from '../output.js';
+import { showProgress } from '../progress.js';
 
-/** About half a second, in which a quick task ends. */
-const QUIET_ROUNDS = 5;
 const EXIT = { unsuccessful: 2, needsCaller: 3 };
 
-export const stateName = ({ status }: Task): string => status.state.replace('TASK_STATE_', '');
+export const TASK_EXIT_CODES = `
+Exit codes:
+  0  the task completed
+  1  an error, which says nothing of how the task ends
+  ${EXIT.unsuccessful}  the task failed, was rejected or was cancelled
+  ${EXIT.needsCaller}  the task waits for your answer, or for authorization`;
 
-export const taskPath = (id: string): string => `/v1/tasks/${encodeURIComponent(id)}`;
+const showTask = (task: Task): void =>
+  showProgress(`${stateName(task)}  ${task.id}  ${partsText(task.status.message?.parts)}`);
 
-/** Resolves when the task has ended or needs its caller. Progress goes to standard error. */
-export async function followTask(client: Client, id: string, isQuiet?: boolean): Promise<Task> {
-  let shown = '';
-  for (let round = 0; ; round++) {
-    const task = await client.call<Task>(taskPath(id));
-    const { state, message } = task.status;
-    if (isTerminal(state) || isInterrupted(state)) return task;
-    const line = `${id}  ${stateName(task)}  ${partsText(message?.parts)}`.trimEnd();
-    if (!isQuiet && line !== shown && round > QUIET_ROUNDS) {
-      process.stderr.write(`${plain(line)}\n`);
-      shown = line;
-    }
-    await pause(backoffMs(round, { first: 10, most: 500 }));
-  }
-}
+export const followTask = (client: Client, id: string): Promise<Task> => client.wait(id, { onProgress: showTask });
 
 /** With `setsExitCode`, a script can tell a task that did not complete from one that did. */
 export function printTask(task: Task, json: boolean | undefined, setsExitCode = false): void {
@@ -40,11 +30,12 @@ export function printTask(task: Task, json: boolean | undefined, setsExitCode = 
 
 function describe(task: Task): void {
   const { state, message } = task.status;
-  const facts = task.metadata?.[EXTENSION_URI] as ReturnType<typeof ledgerFacts>;
+  const facts = factsOf(task);
   const marks = [
     facts.outcome,
     facts.attested && 'confirmed',
     facts.disputed && 'disputed',
+    facts.cancelRequested && 'cancel requested',
     facts.mayHaveRun && 'may have run',
   ];
   for (const { parts } of [...(task.artifacts ?? []), ...(message ? [message] : [])]) print(`${partsText(parts)}\n`);

@@ -2,14 +2,16 @@
 import { Command } from 'commander';
 import type { JobSummary } from '../../api/jobs.js';
 import type { TaskDetail } from '../../api/tasks.js';
+import type { State } from '../../bridge/protocol.js';
+import { stateName } from '../../client/task.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
+import { connectAdmin, connectCaller } from '../client.js';
 import { type ServerOptions, wholeNumber, withAdmin, withServer } from '../options.js';
 import { partsText, print, printJson, printTable, shortParty } from '../output.js';
-import { followTask, printTask, stateName, taskPath } from './task-output.js';
+import { waitingFor } from '../progress.js';
+import { followTask, printTask, TASK_EXIT_CODES } from './task-output.js';
 
-const http = () => import('../client.js');
-const connect = async (options: ServerOptions, as?: 'admin') => (await http()).connect(options, as);
 const jobPath = (id: string) => `/v1/admin/jobs/${encodeURIComponent(id)}`;
 
 /** A server runs some of the roles, and has no route for the others. */
@@ -19,12 +21,10 @@ function orNone(error: unknown): undefined {
 }
 
 async function reconcile(options: ServerOptions): Promise<void> {
-  const [client, { collect }] = [await connect(options, 'admin'), await http()];
-  const tasks = await collect<TaskDetail>(client, '/v1/admin/tasks', 'tasks', {
-    mayHaveRun: 'true',
-    pageSize: '100',
-  }).catch(orNone);
-  const jobs = await collect<JobSummary>(client, '/v1/admin/jobs', 'jobs').catch(orNone);
+  const client = await connectAdmin(options);
+  const query = { mayHaveRun: true, pageSize: 100 };
+  const tasks = await client.collect<TaskDetail>('/v1/admin/tasks', 'tasks', { query }).catch(orNone);
+  const jobs = await client.collect<JobSummary>('/v1/admin/jobs', 'jobs').catch(orNone);
   if (!tasks && !jobs) throw new CantonA2AError('not-found', `${client.url} runs neither a gateway nor a worker.`);
   if (options.json) return printJson({ tasks: tasks ?? [], jobs: jobs ?? [] });
   const rows = [
@@ -61,9 +61,8 @@ export function tasksCommand(): Command {
       const state = options.state
         ?.toUpperCase()
         .replaceAll('-', '_')
-        .replace(/^(TASK_STATE_)?/, 'TASK_STATE_');
-      const [client, { collect }] = [await connect(options), await http()];
-      const found = await collect<TaskDetail>(client, '/v1/tasks', 'tasks', { state }, Number(options.limit));
+        .replace(/^(TASK_STATE_)?/, 'TASK_STATE_') as State | undefined;
+      const found = await (await connectCaller(options)).tasks({ state, limit: Number(options.limit) });
       if (options.json) return printJson({ tasks: found });
       if (found.length === 0) return print('No tasks were found.');
       const rows = found.map((task) => [task.id, task.agentId, stateName(task), task.status.timestamp ?? '']);
@@ -71,17 +70,20 @@ export function tasksCommand(): Command {
     });
 
   withServer(one('get', 'print a task')).action(async (id: string, options: ServerOptions) =>
-    printTask(await (await connect(options)).call(taskPath(id)), options.json),
+    printTask(await (await connectCaller(options)).task(id), options.json),
   );
-  withServer(one('follow', 'wait until a task ends or needs you')).action(async (id: string, options: ServerOptions) =>
-    printTask(await followTask(await connect(options), id, options.json), options.json, true),
-  );
-
-  const act = (action: string) => async (id: string, options: ServerOptions & { reason?: string }) =>
-    printTask(
-      await (await connect(options)).call(`${taskPath(id)}/${action}`, { body: { reason: options.reason } }),
-      options.json,
+  withServer(one('follow', 'wait until a task ends or needs you'))
+    .addHelpText('after', TASK_EXIT_CODES)
+    .action(async (id: string, options: ServerOptions) =>
+      printTask(await followTask(await connectCaller(options), id), options.json, true),
     );
+
+  const act =
+    (action: 'cancel' | 'confirm' | 'dispute') => async (id: string, options: ServerOptions & { reason: string }) => {
+      const client = await connectCaller(options);
+      waitingFor('the ledger');
+      printTask(await (action === 'dispute' ? client.dispute(id, options.reason) : client[action](id)), options.json);
+    };
   withServer(one('cancel', 'ask the agent to stop')).action(act('cancel'));
   withServer(one('confirm', "attest the task's Service Record")).action(act('confirm'));
   withServer(one('dispute', "dispute the task's Service Record"))
@@ -94,7 +96,7 @@ export function tasksCommand(): Command {
   withAdmin(
     one('result', "as the worker's operator: print a request, with the answer that the ledger did not get"),
   ).action(async (id: string, options: ServerOptions) =>
-    printJson(await (await connect(options, 'admin')).call(jobPath(id))),
+    printJson(await (await connectAdmin(options)).call(jobPath(id))),
   );
   for (const [action, description, done] of [
     ['release', 'run a held request', 'Released'],
@@ -103,7 +105,7 @@ export function tasksCommand(): Command {
   ] as const) {
     withAdmin(one(action, `as the worker's operator: ${description}`)).action(
       async (id: string, options: ServerOptions) => {
-        const job = await (await connect(options, 'admin')).call(`${jobPath(id)}/${action}`, { body: {} });
+        const job = await (await connectAdmin(options)).call(`${jobPath(id)}/${action}`, { body: {} });
         if (options.json) printJson(job);
         else print(`${done} ${id}.`);
       },

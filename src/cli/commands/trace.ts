@@ -2,8 +2,8 @@
 import { Command, Option } from 'commander';
 import type { Step } from '../../audit/step.js';
 import type { History } from '../../audit/traces.js';
-import { CantonA2AError, messageOf } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
+import { connect } from '../client.js';
 import { type ServerOptions, withServer } from '../options.js';
 import { plain, print, printJson, printTable, shortParty } from '../output.js';
 
@@ -23,15 +23,11 @@ function printSteps({ history, steps }: { history: History; steps: Step[] }): vo
 }
 
 async function trace(traceId: string, options: ServerOptions & { csv?: boolean }): Promise<void> {
-  const client = await (await import('../client.js')).connect(options);
+  const client = await connect(options);
   const path = `/v1/traces/${encodeURIComponent(traceId)}`;
   if (!options.csv) return (options.json ? printJson : printSteps)(await client.call(path));
-  const body = await client.open(path, { query: { format: 'csv' } });
   // Nothing is printed until all has come, so that a broken connection leaves no file that looks whole.
-  const csv = await body.arrayBuffer().then(
-    (bytes) => Buffer.from(bytes),
-    (error) => Promise.reject(new CantonA2AError('unavailable', `The export was cut short: ${messageOf(error)}`)),
-  );
+  const csv = await client.bytes(path, { query: { format: 'csv' } });
   process.stdout.write(process.stdout.isTTY ? plain(csv.toString()) : csv);
 }
 

@@ -4,8 +4,8 @@ import { Command, Option } from 'commander';
 import type { WatchEvent } from '../../api/watch.js';
 import type { Contract } from '../../ledger/ledger.js';
 import { backoffMs, pause } from '../../util/backoff.js';
-import { CantonA2AError, messageOf } from '../../util/errors.js';
-import type { Client } from '../client.js';
+import { CantonA2AError } from '../../util/errors.js';
+import { connect } from '../client.js';
 import { repeated, type ServerOptions, wholeNumber, withServer } from '../options.js';
 import { plain, print, printJson } from '../output.js';
 
@@ -26,29 +26,15 @@ function show(event: WatchEvent): void {
   for (const each of event.events) print(lineOf(event.offset, each.kind, 'contract' in each ? each.contract : each));
 }
 
-async function* eventsOf(client: Client, party: string, query: Record<string, string | string[] | undefined>) {
-  const { createParser } = await import('eventsource-parser');
-  const body = await client.open(`/v1/parties/${encodeURIComponent(party)}/contracts/events`, { query });
-  const events: WatchEvent[] = [];
-  const parser = createParser({ onEvent: ({ data }) => events.push(JSON.parse(data)) });
-  const decoder = new TextDecoder();
-  for await (const chunk of body) {
-    parser.feed(decoder.decode(chunk, { stream: true }));
-    yield* events.splice(0);
-  }
-}
-
 async function watch(party: string, options: Options): Promise<void> {
-  const client = await (await import('../client.js')).connect(options);
+  const client = await connect(options);
+  const path = `/v1/parties/${encodeURIComponent(party)}/contracts/events`;
   let { after } = options;
   let begun = false;
   for (let failures = 0; ; failures++) {
     try {
-      for await (const event of eventsOf(client, party, {
-        template: options.template,
-        interface: options.interface,
-        after,
-      })) {
+      const query = { template: options.template, interface: options.interface, after };
+      for await (const event of await client.stream<WatchEvent>(path, { query })) {
         if (event.kind === 'end') {
           throw new CantonA2AError(event.status === 'UNAVAILABLE' ? 'unavailable' : 'conflict', event.message);
         }
@@ -58,10 +44,9 @@ async function watch(party: string, options: Options): Promise<void> {
         if (event.kind === 'checkpoint' || event.kind === 'update') after = String(event.offset);
         if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain');
       }
-      throw new Error('The stream closed.');
-    } catch (cause) {
-      const error = cause instanceof CantonA2AError ? cause : new CantonA2AError('unavailable', messageOf(cause));
-      if (!begun || options.once || error.code !== 'unavailable') throw error;
+      throw new CantonA2AError('unavailable', 'The stream closed.');
+    } catch (error) {
+      if (!begun || options.once || !(error instanceof CantonA2AError) || error.code !== 'unavailable') throw error;
       if (failures === 0) process.stderr.write(`Reconnecting: ${plain(error.message)}\n`);
       await pause(backoffMs(failures));
     }
