@@ -14,14 +14,13 @@ export const isObject = (value: unknown): value is JsonObject =>
  */
 export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refuse'): unknown {
   const parseNumber = (digits: string) => {
-    // The library refuses every large integer, though some come out of a double with the digits that went in.
-    if (String(Number(digits)) === digits || isSafeNumber(digits)) return Number(digits);
+    if (isExact(digits)) return Number(digits);
     if (inexact === 'quote') return digits;
     throw new CantonA2AError('invalid', `The number ${excerpt(digits)} would be rounded. Send it as a string.`);
   };
   let value: unknown;
   try {
-    value = asWritten(text) ?? parse(text, null, parseNumber);
+    value = parsedWhole(text) ?? parse(text, null, parseNumber);
   } catch (error) {
     if (error instanceof CantonA2AError) throw error;
     if (error instanceof RangeError) throw tooDeep();
@@ -33,14 +32,28 @@ export function parseExactJson(text: string, inexact: 'refuse' | 'quote' = 'refu
   return value;
 }
 
-/** Text that comes back the same from the built-in parser has lost nothing, and that parser is many times faster. */
-function asWritten(text: string): unknown {
+/** The library refuses every large integer, though some come out of a double with the digits that went in. */
+const isExact = (digits: string): boolean => String(Number(digits)) === digits || isSafeNumber(digits);
+
+const STRINGS = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
+const NUMBERS = /-?\d[\d.e+-]*/gi;
+
+/** The built-in parser is many times faster. It has lost nothing if each number is exact and each colon left a key. */
+function parsedWhole(text: string): unknown {
   try {
     const value = JSON.parse(text);
-    return JSON.stringify(value) === text ? value : undefined;
+    const outline = text.replace(STRINGS, '');
+    const isWhole = (outline.match(NUMBERS) ?? []).every(isExact) && outline.split(':').length - 1 === keysIn(value);
+    return isWhole ? value : undefined;
   } catch {
     return undefined;
   }
+}
+
+function keysIn(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const children = Object.values(value);
+  return children.reduce((sum, child) => sum + keysIn(child), Array.isArray(value) ? 0 : children.length);
 }
 
 const tooDeep = () => new CantonA2AError('invalid', `JSON may be nested ${MAX_JSON_DEPTH} levels deep at most.`);

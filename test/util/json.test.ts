@@ -34,6 +34,17 @@ it('refuses a key that has two values', () => {
   expect(() => parseExactJson('{"amount":"1","amount":"1000"}')).toThrow(/amount/);
 });
 
+it('finds a repeated key or a rounded number beside any other text', () => {
+  const awkward = fc.string({ unit: fc.constantFrom('"', '\\', ':', '1', 'e', '{', '\n', '\u2028') });
+  fc.assert(
+    fc.property(awkward, fc.jsonValue({ maxDepth: 2 }), (text, value) => {
+      const [key, other] = [text, value].map((each) => JSON.stringify(each));
+      expect(() => parseExactJson(`[${other}, {${key}: 1, ${key}: ${key}}]`)).toThrow(/Duplicate key/);
+      expect(() => parseExactJson(`[${other}, {${key}: 0.10000000000000000001}, ${key}]`)).toThrow(/rounded/);
+    }),
+  );
+});
+
 it('writes equal objects as equal text', () => {
   fc.assert(
     fc.property(fc.dictionary(fc.string(), fc.jsonValue({ maxDepth: 2 })), (value) => {
