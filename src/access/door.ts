@@ -10,6 +10,7 @@ import { type KeySettings, openKeys } from './keys.js';
 import { createOidc, type OidcSettings } from './oidc.js';
 import type { Policy } from './policy.js';
 import { mayReadAs } from './scopes.js';
+import { createSharedLimiter } from './shared-limiter.js';
 import { createLimiter } from './tiers.js';
 
 export interface DoorOptions {
@@ -45,6 +46,7 @@ export async function openDoor(options: DoorOptions) {
   const { policy, adminToken, anonymousParty, store, log, now = Date.now } = options;
   const journal = createJournal(store, now);
   const limiter = createLimiter();
+  const sharedLimiter = store.shared && createSharedLimiter(store, now);
   const keys = await openKeys({ configured: options.apiKeys, store, now, onChange: sweep });
   const verifyToken = options.oidc && createOidc(options.oidc, now);
   const admin = adminToken && fingerprint(adminToken);
@@ -73,14 +75,21 @@ export async function openDoor(options: DoorOptions) {
     }
   }
 
-  function admit(pass: Pass, credential: Credential, selector: string | undefined, as: string | undefined): void {
+  function admit(
+    pass: Pass,
+    credential: Credential,
+    selector: string | undefined,
+    as: string | undefined,
+    refusal?: Error,
+  ): void {
     const { id, subject, scopes } = credential;
     const at = now();
     const lapse = credential.lapse(at);
     if (lapse) throw unauthenticated(lapse);
     const [tier, { perMinute, writes }] = policy.tierOf(scopes);
     pass.charge = () => {
-      if (credential !== anonymous) limiter.charge(id, tier, perMinute, at);
+      if (refusal) throw refusal;
+      if (credential !== anonymous && !sharedLimiter) limiter.charge(id, tier, perMinute, at);
       journal.countCall(credential, at);
     };
     pass.network = policy.networkFor(selector, scopes);
@@ -88,6 +97,12 @@ export async function openDoor(options: DoorOptions) {
     if (!mayReadAs(scopes, party)) throw notReadable(party);
     if (!writes) pass.readOnly = `The tier "${tier}" allows no writes.`;
     pass.caller = { id, subject, party, network: pass.network, scopes, ended: () => ended(credential) };
+  }
+
+  /** Routes cannot wait for the store, so a replica takes the call's permit before any asks for it. */
+  function permitFor({ id, scopes, lapse }: Credential) {
+    const [tier, { perMinute }] = policy.tierOf(scopes);
+    return lapse(now()) ? undefined : sharedLimiter?.charge(id, tier, perMinute);
   }
 
   /** It never fails: a fault waits on the pass for the first route that asks who is calling. */
@@ -111,12 +126,13 @@ export async function openDoor(options: DoorOptions) {
       const hash = secret === undefined ? undefined : fingerprint(secret);
       let credential = hash ? keys.find(hash) : anonymous;
       if (secret !== undefined && hash && !credential && hash !== admin) {
-        if (!verifyToken || !JWT.test(secret)) throw unauthenticated('The API key is not known here.');
-        credential = await verifyToken(secret, hash);
+        credential = await (verifyToken && JWT.test(secret) ? verifyToken(secret, hash) : keys.findNew(hash));
+        if (!credential) throw unauthenticated('The API key is not known here.');
       }
       pass.isAdmin = hash !== undefined && hash === admin;
       actor = credential?.id ?? (pass.isAdmin ? 'admin' : actor);
-      if (credential) admit(pass, credential, selector, textOf(headers['x-canton-as']));
+      const refusal = sharedLimiter && credential && credential !== anonymous ? await permitFor(credential) : undefined;
+      if (credential) admit(pass, credential, selector, textOf(headers['x-canton-as']), refusal);
       else pass.network = policy.networkFor(selector);
     } catch (error) {
       if (!(error instanceof CantonA2AError)) log.error({ err: error }, 'credentials could not be checked');
@@ -125,9 +141,11 @@ export async function openDoor(options: DoorOptions) {
     return pass;
   }
 
-  function flush(): Promise<void> {
+  async function flush(): Promise<void> {
     limiter.forgetIdle(now());
-    return journal.flush().catch((err) => log.error({ err }, 'calls and refusals could not be stored'));
+    await Promise.all([journal.flush(), sharedLimiter?.forgetIdle()]).catch((err) =>
+      log.error({ err }, 'calls and refusals could not be stored'),
+    );
   }
   const timers = [setInterval(sweep, SWEEP_MS), setInterval(flush, FLUSH_MS)];
 

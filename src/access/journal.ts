@@ -1,4 +1,5 @@
 /** The audit log, and each caller's count of calls. */
+import { asKey } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import type { JsonObject } from '../util/json.js';
 
@@ -59,7 +60,7 @@ export function createJournal(store: Store, now: () => number) {
     flush,
     countCall({ id, subject }: { id: string; subject: string }, at: number): void {
       const count = calls.get(id);
-      if (!count) calls.set(id, { id, subject, calls: 1, last: at });
+      if (!count) calls.set(id, { id: asKey(id), subject: asKey(subject), calls: 1, last: at });
       else Object.assign(count, { calls: count.calls + 1, last: at });
     },
     refusal(given: Omit<AuditEntry, 'at' | 'kind'>): void {

@@ -62,7 +62,13 @@ export async function openKeys({ configured, store, now, onChange }: KeysOptions
     }
   }
 
-  for (const row of await store.db.selectFrom('keys').select('data').execute()) remember(JSON.parse(row.data));
+  const saved = store.topic<StoredKey>('key', (key) => {
+    remember(key);
+    onChange();
+  });
+  await store.write(async ({ db }) => {
+    for (const row of await db.selectFrom('keys').select('data').execute()) remember(JSON.parse(row.data));
+  });
   for (const { key, id = `config-${fingerprint(fingerprint(key)).slice(0, 12)}`, ...settings } of configured) {
     if (keys.has(id)) throw new CantonA2AError('invalid', `Two API keys have the id "${id}".`);
     remember(keyOf(id, 'config', key, settings));
@@ -70,7 +76,8 @@ export async function openKeys({ configured, store, now, onChange }: KeysOptions
 
   /** Reads the key inside the write, so that a rotation cannot undo a revocation that it raced. */
   const change = (id: string, edit: (key: StoredKey) => void): Promise<Key> =>
-    store.write(async ({ db, afterCommit }) => {
+    store.write(async (tx) => {
+      const { db } = tx;
       if (keys.get(id)?.source === 'config') {
         throw new CantonA2AError('conflict', `The key ${id} is in the configuration. Change it there, and restart.`);
       }
@@ -83,28 +90,30 @@ export async function openKeys({ configured, store, now, onChange }: KeysOptions
         .set({ data: JSON.stringify(key) })
         .where('id', '=', id)
         .execute();
-      afterCommit(() => {
-        remember(key);
-        onChange();
-      });
+      saved(tx, key);
       return shown(key);
     });
 
   return {
     find: (hash: string): Credential | undefined => credentials.get(hash),
+    /** For a key that another replica may have made a moment ago. */
+    async findNew(hash: string): Promise<Credential | undefined> {
+      await store.shared?.refresh();
+      return credentials.get(hash);
+    },
     list: (): Key[] => [...keys.values()].map(shown),
     /** `key` is the secret, which nothing can show again. */
     async create(settings: KeySettings): Promise<Key & { key: string }> {
       const secret = newSecret('key');
       const id = `key-${randomBytes(6).toString('hex')}`;
       const key = { ...keyOf(id, 'admin', secret, settings), createdAt: new Date(now()).toISOString() };
-      await store.write(({ db }) =>
-        db
+      await store.write(async (tx) => {
+        await tx.db
           .insertInto('keys')
           .values({ id, data: JSON.stringify(key) })
-          .execute(),
-      );
-      remember(key);
+          .execute();
+        saved(tx, key);
+      });
       return { ...shown(key), key: secret };
     },
     /** The id stays, and with it the key's tier, budget and usage. */

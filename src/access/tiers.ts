@@ -14,7 +14,7 @@ export const BUILT_IN_TIERS: Record<string, Tier> = {
   priority: { perMinute: 6000, writes: true },
 };
 
-const WINDOW_MS = 60_000;
+export const WINDOW_MS = 60_000;
 
 export class RateLimitError extends CantonA2AError {
   override readonly details: { tier: string; limit: number; retryAfterMs: number };

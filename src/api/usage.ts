@@ -33,19 +33,9 @@ async function usageBy(column: 'caller' | 'subject', journal: Journal, stores: S
     if (last_call > (totals.lastCall ?? '')) totals.lastCall = last_call;
   }
   for (const { db } of stores) {
-    const groups = await db
-      .selectFrom('tasks')
-      .select(({ fn }) => [
-        `${column} as name`,
-        'fee',
-        fn.countAll<number>().as('tasks'),
-        fn.sum<number>('traffic_cost').as('traffic'),
-      ])
-      .where(column, 'is not', null)
-      .groupBy([column, 'fee'])
-      .execute();
-    for (const { name, fee, tasks, traffic } of groups) {
-      const totals = totalsOf(String(name));
+    for (const { [column]: name, fee, tasks, traffic } of await db.selectFrom('usage_totals').selectAll().execute()) {
+      if (tasks === 0) continue;
+      const totals = totalsOf(name);
       totals.tasks += tasks;
       totals.trafficCost += traffic;
       if (!fee) continue;

@@ -1,6 +1,8 @@
 /** Files what a party sees under its trace id. Steps are only ever added. */
+
 import type { Projection } from '../bridge/follower.js';
 import type { LedgerEvent, Update } from '../ledger/ledger.js';
+import { asKey } from '../store/schema.js';
 import type { Db } from '../store/store.js';
 import { type Step, stepOf, subjectOf } from './step.js';
 
@@ -27,7 +29,7 @@ export function traceProjection(viewer: string): Projection {
   const add = (db: Db, step: Step, ends = 0) =>
     db
       .insertInto('steps')
-      .values({ viewer, trace_id: step.traceId, contract_id: step.contractId, ends, data: JSON.stringify(step) })
+      .values({ viewer, trace_id: asKey(step.traceId), contract_id: step.contractId, ends, data: JSON.stringify(step) })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
 

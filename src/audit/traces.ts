@@ -1,8 +1,10 @@
 /** The auditor's index: it follows each audited party, and never writes to the ledger. */
+
 import type { Logger } from 'pino';
 import { type Follower, startFollower } from '../bridge/follower.js';
 import { serviceQuery } from '../bridge/service-events.js';
 import type { Ledger } from '../ledger/ledger.js';
+import { asKey } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import { pause } from '../util/backoff.js';
 import { CantonA2AError } from '../util/errors.js';
@@ -80,7 +82,7 @@ export async function startTraces({ parties, ledger, store, log }: Options) {
       const rows: { seq: number; data: string }[] = await store.db
         .selectFrom('steps')
         .select(['seq', 'data'])
-        .where((where) => where.and({ viewer, trace_id: traceId }))
+        .where((where) => where.and({ viewer, trace_id: asKey(traceId) }))
         .where('seq', '>', after)
         .orderBy('seq')
         .limit(RUN_STEPS)

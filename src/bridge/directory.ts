@@ -60,6 +60,7 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
   /** By agent, then by viewer and contract. */
   const agents = new Map<string, Map<string, { viewer: string; entry: Entry }>>();
   const listeners: ((agent: AgentKey) => void)[] = [];
+  const loaded = new Set<string>();
 
   function remember(viewer: string, entry: Entry): void {
     const sightings = agents.get(keyOf(entry)) ?? new Map();
@@ -73,16 +74,15 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
   }
 
   /** An edit is an archive and a create. Listeners hear of it once both are in, so that no agent seems to vanish. */
-  function publish(tx: Tx, viewer: string, gone: Entry[], come: Entry[]): void {
-    tx.afterCommit(() => {
-      for (const entry of gone) forget(viewer, entry);
-      for (const entry of come) remember(viewer, entry);
-      const changed = new Map(
-        [...gone, ...come].map(({ owner, agentId }) => [keyOf({ owner, agentId }), { owner, agentId }]),
-      );
-      for (const agent of changed.values()) for (const listener of listeners) listener(agent);
-    });
-  }
+  const changed = store.topic<[viewer: string, gone: Entry[], come: Entry[]]>('directory', ([viewer, gone, come]) => {
+    if (!loaded.has(viewer)) return;
+    for (const entry of gone) forget(viewer, entry);
+    for (const entry of come) remember(viewer, entry);
+    const touched = new Map(
+      [...gone, ...come].map(({ owner, agentId }) => [keyOf({ owner, agentId }), { owner, agentId }]),
+    );
+    for (const agent of touched.values()) for (const listener of listeners) listener(agent);
+  });
 
   async function insert({ db }: Tx, viewer: string, contracts: Contract[]): Promise<Entry[]> {
     const entries = contracts.flatMap((contract) => entryOf(contract) ?? []);
@@ -110,10 +110,10 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
         if (event.kind === 'archived') gone.push(...(await remove(tx, viewer, event.contractId)));
       }
       const created = events.flatMap((event) => (event.kind === 'created' ? event.contract : []));
-      publish(tx, viewer, gone, await insert(tx, viewer, created));
+      changed(tx, [viewer, gone, await insert(tx, viewer, created)]);
     },
     async reconcile(tx, contracts) {
-      publish(tx, viewer, await remove(tx, viewer), await insert(tx, viewer, contracts));
+      changed(tx, [viewer, await remove(tx, viewer), await insert(tx, viewer, contracts)]);
     },
   });
 
@@ -128,8 +128,13 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
   const feeds = new Map<string, Follower>();
   async function follow(party: string): Promise<void> {
     if (feeds.has(party)) return;
-    const rows = await store.db.selectFrom('directory').select('data').where('viewer', '=', party).execute();
-    for (const row of rows) remember(party, JSON.parse(row.data));
+    await store.write(async ({ db, afterCommit }) => {
+      const rows = await db.selectFrom('directory').select('data').where('viewer', '=', party).execute();
+      afterCommit(() => {
+        for (const row of rows) remember(party, JSON.parse(row.data));
+        loaded.add(party);
+      });
+    });
     const query = { party, interfaces: ROLE_INTERFACES, templates: [Types.listing] };
     const projection = projectionFor(party);
     feeds.set(party, await startFollower({ feed: `directory/${party}`, query, projection, ledger, store, log }));

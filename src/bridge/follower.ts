@@ -3,6 +3,7 @@ import type { Contract, Ledger, Query, Update } from '../ledger/ledger.js';
 import type { Store, Tx } from '../store/store.js';
 import { backoffMs, pause } from '../util/backoff.js';
 import { messageOf } from '../util/errors.js';
+import { openCursor } from './cursor.js';
 
 /** Turns one party's view of the ledger into rows. It is committed together with the offset. */
 export interface Projection {
@@ -19,12 +20,18 @@ export interface FeedStatus {
   /** History up to this offset was pruned before it could be read. */
   gap?: number;
   problem?: string;
+  /** How long the feed has been cut off or catching up, or else how late its last update was applied. */
+  lagMs: number;
+  /** What the participant paid for the party's own transactions, as far as this process applied them. */
+  trafficCost: number;
 }
 
 export interface Follower {
   status(): FeedStatus;
   /** The store holds everything that happened before it existed, so what it lacks does not exist. */
   primed(): boolean;
+  /** For how long it has not been caught up. */
+  behindMs(): number;
   /** Resolves when the feed is caught up. Like the next two, it also resolves when the follower stops. */
   ready(): Promise<void>;
   /** Resolves when the store holds the update at this offset. */
@@ -48,18 +55,6 @@ const STREAM_PATIENCE_MS = 2000;
 /** A stream that lasted this long ended for a routine reason, such as its token's expiry. */
 const HEALTHY_STREAM_MS = 1000;
 
-/** Notes the ledger end as the moment from which this store has known a feed, unless it knew the feed before. */
-export async function registerFeed(store: Store, feed: string, since: number) {
-  return store.write(async ({ db }) => {
-    await db
-      .insertInto('cursors')
-      .values({ feed, position: 0, since })
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-    return db.selectFrom('cursors').selectAll().where('feed', '=', feed).executeTakeFirstOrThrow();
-  });
-}
-
 export async function startFollower({
   feed,
   query,
@@ -70,14 +65,17 @@ export async function startFollower({
 }: FollowerOptions): Promise<Follower> {
   const stopping = new AbortController();
   const waiters = new Map<() => void, () => boolean>();
-  let cursor = await store.db.selectFrom('cursors').selectAll().where('feed', '=', feed).executeTakeFirst();
+  const cursor = await openCursor(store, feed, wakeWaiters);
+  const { offset } = cursor;
   let live = new AbortController();
   let caughtUp = false;
   let problem: string | undefined;
   let roundsBegun = 0;
   let roundDone = 0;
+  let behindSince = Date.now();
+  let [delayMs, trafficCost] = [0, 0];
 
-  const offset = () => cursor?.position ?? 0;
+  const behindMs = () => (caughtUp ? 0 : Date.now() - behindSince);
 
   function until(condition: () => boolean): Promise<void> {
     if (condition() || stopping.signal.aborted) return Promise.resolve();
@@ -92,53 +90,66 @@ export async function startFollower({
     }
   }
 
-  async function advance(change: { position: number; gap?: number }, work?: (tx: Tx) => Promise<void>): Promise<void> {
-    await store.write(async (tx) => {
-      await work?.(tx);
-      await tx.db.updateTable('cursors').set(change).where('feed', '=', feed).execute();
-    });
-    if (cursor) Object.assign(cursor, change);
-    wakeWaiters();
-  }
-
-  async function read(since: number, end: number | undefined, signal: AbortSignal): Promise<void> {
+  async function read(end: number | undefined, signal: AbortSignal): Promise<void> {
     for await (const run of ledger.updates(query, { after: offset(), until: end }, signal)) {
-      const updates = run.filter((update) => update.offset > offset());
-      const last = updates.at(-1);
+      const last = run.at(-1);
       if (!last) continue;
-      await advance({ position: last.offset }, async (tx) => {
+      const marked = run.findLast(({ updateId, events }) => updateId && events.length > 0);
+      const change = { position: last.offset, ...(marked && { mark: `${marked.offset} ${marked.updateId}` }) };
+      await cursor.advance(change, async (tx, { position, since }) => {
+        const updates = run.filter((update) => update.offset > position);
         for (const update of updates) await projection.apply(tx, update, since);
+        tx.afterCommit(() => {
+          for (const update of updates) trafficCost += update.trafficCost ?? 0;
+        });
       });
+      delayMs = last.recordTime ? Math.max(0, Date.now() - Date.parse(last.recordTime)) : 0;
     }
   }
 
-  async function catchUp(since: number, end: number): Promise<void> {
-    if (end < offset()) {
+  /** A participant that was reset may since have grown past our offset, so the last update that we read is looked for. */
+  async function holdsOurPast(end: number, pruned: number): Promise<boolean> {
+    const [at = '', id] = cursor.get()?.mark?.split(' ') ?? [];
+    const [after, until] = [Number(at) - 1, Number(at)];
+    if (!id || after < pruned || until > end) return true;
+    const everything = { ...query, interfaces: [], templates: [], others: true };
+    for await (const run of ledger.updates(everything, { after, until }, stopping.signal)) {
+      if (run.some(({ updateId }) => updateId === id)) return true;
+    }
+    return false;
+  }
+
+  async function catchUp(): Promise<void> {
+    // Taken first, since another replica may read on while we ask.
+    const known = offset();
+    const end = await ledger.end();
+    if (!cursor.get() && known <= end) await cursor.register(end);
+    const pruned = known < end || !caughtUp ? await ledger.prunedUpTo() : 0;
+    if (end < known || !(caughtUp || (await holdsOurPast(end, pruned)))) {
       throw new Error(
-        `The ledger ends at offset ${end}, but this store has read to ${offset()}. ` +
-          'The participant was reset or replaced: use the right one, or a new data folder.',
+        `This store has read to offset ${known}, but the ledger, which ends at offset ${end}, lacks what it read. ` +
+          'The participant was reset or replaced: use the right one, or a new data folder or database.',
       );
     }
-    const pruned = offset() < end ? await ledger.prunedUpTo() : 0;
     if (offset() < pruned) {
       log.warn({ feed, from: offset(), to: pruned }, 'history was pruned before it was read; using a snapshot');
       const contracts = await ledger.snapshot(query, pruned, stopping.signal);
-      await advance({ position: pruned, gap: pruned }, (tx) => projection.reconcile(tx, contracts, since));
+      await cursor.advance({ position: pruned, gap: pruned }, (tx, { since }) =>
+        projection.reconcile(tx, contracts, since),
+      );
     }
-    if (offset() < end) await read(since, end, stopping.signal);
-    if (offset() < end) await advance({ position: end });
+    if (offset() < end) await read(end, stopping.signal);
+    await cursor.advance({ position: end });
   }
 
   async function round(): Promise<void> {
     const number = ++roundsBegun;
     live = new AbortController();
-    const end = await ledger.end();
-    cursor ??= await registerFeed(store, feed, end);
-    await catchUp(cursor.since, end);
-    [caughtUp, problem, roundDone] = [true, undefined, number];
+    await catchUp();
+    [caughtUp, problem, roundDone, delayMs] = [true, undefined, number, 0];
     wakeWaiters();
     if (stopping.signal.aborted) return;
-    await read(cursor.since, undefined, live.signal).catch((error) => {
+    await read(undefined, live.signal).catch((error) => {
       if (!live.signal.aborted) throw error;
     });
   }
@@ -152,6 +163,7 @@ export async function startFollower({
       } catch (error) {
         if (stopping.signal.aborted) return;
         if (caughtUp && Date.now() - began > HEALTHY_STREAM_MS) failures = 0;
+        if (caughtUp) behindSince = Date.now();
         [caughtUp, problem] = [false, messageOf(error)];
         log[failures === 0 ? 'debug' : 'warn']({ feed, reason: problem }, 'reconnecting to the ledger');
         await pause(backoffMs(failures++), stopping.signal);
@@ -167,8 +179,12 @@ export async function startFollower({
 
   const running = run();
   return {
-    status: () => ({ feed, offset: offset(), caughtUp, gap: cursor?.gap ?? undefined, problem }),
-    primed: () => cursor !== undefined && cursor.position >= cursor.since,
+    status() {
+      const gap = cursor.get()?.gap ?? undefined;
+      return { feed, offset: offset(), caughtUp, gap, problem, lagMs: behindMs() || delayMs, trafficCost };
+    },
+    primed: () => offset() >= (cursor.get()?.since ?? Number.POSITIVE_INFINITY),
+    behindMs,
     ready: () => until(() => caughtUp),
     async reached(target) {
       const impatience = setTimeout(sync, STREAM_PATIENCE_MS);

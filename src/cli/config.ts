@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { KeySettings } from '../access/keys.js';
 import type { OidcSettings } from '../access/oidc.js';
 import type { Tier } from '../access/tiers.js';
+import type { GatewayOptions } from '../bridge/gateway/gateway.js';
 import type { Upstream } from '../bridge/upstream.js';
 import type { AgentSettings, Pace } from '../bridge/worker/agent.js';
 import { CantonA2AError } from '../util/errors.js';
@@ -50,8 +51,7 @@ interface NetworkConfig {
     strictCards?: boolean;
     signingKeys?: Secret[];
   };
-  gateway?: {
-    reusedMessageIds: boolean;
+  gateway?: GatewayOptions['settings'] & {
     allowWebhooks: string[];
     heartbeatSeconds: number;
     mandates?: JsonObject;
@@ -64,6 +64,8 @@ interface NetworkConfig {
 export interface Config extends NetworkConfig {
   dataDir: string;
   database?: { url: Secret; prefix: string; leaseSeconds: number };
+  /** Set on the configuration of a network that is not the default one. */
+  furtherNetwork?: string;
   logLevel: string;
   server: { host: string; port: number; publicUrl?: string; grpcPort?: number; grpcUrl?: string };
   networks: Record<string, NetworkConfig>;
@@ -147,6 +149,7 @@ export function networkConfigs(config: Config): Config[] {
     ...own,
     ledger: { ...own.ledger, network },
     dataDir: join(config.dataDir, 'networks', network),
+    furtherNetwork: network,
     apiKeys: keysOn(network),
   }));
   return [{ ...config, apiKeys: keysOn(ledger.network) }, ...others];

@@ -2,20 +2,19 @@
 import type { Logger } from 'pino';
 import { parseEndpointUrl } from '../a2a/upstream/endpoint.js';
 import { assertNoSecret, describeUpstream } from '../a2a/upstream/index.js';
+import { registerFeed } from '../bridge/cursor.js';
 import { nameOf } from '../bridge/fees/terms.js';
-import { registerFeed } from '../bridge/follower.js';
 import type { Owner } from '../bridge/owner/owner.js';
 import { createOwner } from '../bridge/owner/owner.js';
 import type { Revision } from '../bridge/owner/revision.js';
 import { jobFeed } from '../bridge/worker/worker.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { openStore } from '../store/store.js';
 import { CantonA2AError } from '../util/errors.js';
 import { type Config, checkName, type WorkerConfig } from './config.js';
-import { connectLedger, dataFile, readCapabilities } from './resources.js';
+import { connectLedger, readCapabilities } from './resources.js';
 import { workerFeeSettings } from './roles/fees.js';
-import { WORKER_STORE } from './roles/role.js';
 import { reachOf } from './secrets.js';
+import { openNamedStore } from './stores.js';
 
 export interface Exposure extends Omit<Revision, 'endpoint' | 'profile'> {
   url: string;
@@ -89,9 +88,10 @@ export function expose(config: Config, exposure: Exposure, log: Logger) {
     const party = role?.agent ?? known?.party ?? (await ensureAgentParty(ledger, worker.owner, agentId));
 
     // The worker must know the feed before any request can exist, or it would hold the first ones.
-    const store = await openStore(dataFile(config.dataDir, WORKER_STORE));
+    const store = await openNamedStore({ config, log }, 'worker');
     try {
-      await registerFeed(store, jobFeed(party), await ledger.end());
+      const end = await ledger.end();
+      await store.write((tx) => registerFeed(tx, jobFeed(party), end));
       const row = { party, url: found.url, protocol: found.protocol };
       await store.write(({ db }) =>
         db

@@ -7,6 +7,8 @@ import type { Logger } from 'pino';
 import type { Caller } from '../access/access.js';
 import { type AgentKey, keyOf } from '../bridge/directory.js';
 import { sha256 } from '../bridge/ids.js';
+import { keptValue } from '../store/epochs.js';
+import { asKey } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import { CantonA2AError, messageOf } from '../util/errors.js';
 import { audienceOf, type Catalog, type Change, EVERYONE } from './catalog.js';
@@ -33,17 +35,9 @@ interface ChangesOptions {
 const REMOVED = '';
 
 export async function startChanges({ catalog, store, site, log }: ChangesOptions): Promise<Changes> {
-  const epoch = await store.write(async ({ db }) => {
-    const fresh = { name: 'changes', id: randomUUID() };
-    await db
-      .insertInto('epochs')
-      .values(fresh)
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-    return (await db.selectFrom('epochs').select('id').where('name', '=', fresh.name).executeTakeFirstOrThrow()).id;
-  });
+  const epoch = await store.write(({ db }) => keptValue(db, 'changes', randomUUID));
 
-  const placeOf = ({ audience, agent }: Change) => JSON.stringify([audience, keyOf(agent)]);
+  const placeOf = ({ audience, agent }: Change) => JSON.stringify([asKey(audience), keyOf(agent)]);
   /** Addresses and manifests shape an agent too, and may have changed while the process was down. */
   const versionOf = ({ after }: Change) =>
     after ? sha256(JSON.stringify([after.entry.contractId, site, after.facets.skill])).slice(0, 16) : REMOVED;
@@ -58,7 +52,7 @@ export async function startChanges({ catalog, store, site, log }: ChangesOptions
       const batch = [...unsaved];
       const heads = new Map<string, number>();
       for (const [, change] of batch) {
-        const { audience, agent } = change;
+        const [audience, agent] = [asKey(change.audience), change.agent];
         const newest = db.selectFrom('changes').select('seq').where('audience', '=', audience).orderBy('seq', 'desc');
         const head = heads.get(audience) ?? (await newest.limit(1).executeTakeFirst())?.seq ?? 0;
         const next = { seq: head + 1, version: versionOf(change) };
@@ -126,7 +120,7 @@ export async function startChanges({ catalog, store, site, log }: ChangesOptions
         const found = await store.db
           .selectFrom('changes')
           .select(['owner', 'agent_id as agentId', 'seq'])
-          .where('audience', '=', audience)
+          .where('audience', '=', asKey(audience))
           .where('seq', '>', positions[index] as number)
           .orderBy('seq')
           .limit(room + 1)

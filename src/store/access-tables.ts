@@ -1,6 +1,5 @@
 import type { Generated } from 'kysely';
-import { table } from './schema.js';
-import type { Db } from './tables.js';
+import type { Schema } from './schema.js';
 
 export interface AccessTables {
   /** The keys that the admin made. `data` holds hashes, and never a key. */
@@ -10,12 +9,8 @@ export interface AccessTables {
   audit: { seq: Generated<number>; data: string };
 }
 
-export async function createAccessTables(db: Db): Promise<void> {
-  await table(db, 'keys', ['id'], { id: 'text', data: 'text' });
-  await table(db, 'calls', ['id', 'subject'], { id: 'text', subject: 'text', calls: 'bigint', last_call: 'text' });
-  await db.schema
-    .createTable('audit')
-    .addColumn('seq', 'integer', (column) => column.primaryKey().autoIncrement())
-    .addColumn('data', 'text', (column) => column.notNull())
-    .execute();
+export async function createAccessTables({ table }: Schema): Promise<void> {
+  await table('keys', ['id'], { id: 'text', data: 'text' });
+  await table('calls', ['id', 'subject'], { id: 'text', subject: 'text', calls: 'bigint', last_call: 'text' });
+  await table('audit', [], { seq: 'serial', data: 'text' });
 }

@@ -1,5 +1,4 @@
-import { table } from './schema.js';
-import type { Db } from './tables.js';
+import type { Schema } from './schema.js';
 
 export interface MandateTables {
   /** What a mandate, or a key in one day, has used. `units` is a whole number that may not fit in 64 bits. */
@@ -10,10 +9,10 @@ export interface MandateTables {
   reservations: { task_id: string; data: string };
 }
 
-export async function createMandateTables(db: Db): Promise<void> {
-  await table(db, 'spending', ['account'], { account: 'text', uses: 'bigint', units: 'text' });
-  await table(db, 'spending_start', ['since'], { since: 'bigint' });
-  await table(db, 'reservations', ['task_id'], { task_id: 'text', data: 'text' });
+export async function createMandateTables({ db, table }: Schema): Promise<void> {
+  await table('spending', ['account'], { account: 'text', uses: 'bigint', units: 'text' });
+  await table('spending_start', ['since'], { since: 'bigint' });
+  await table('reservations', ['task_id'], { task_id: 'text', data: 'text' });
   await db
     .insertInto('spending_start')
     .values({ since: Math.floor(Date.now() / 1000) })

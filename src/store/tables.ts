@@ -1,14 +1,16 @@
 import type { Generated, Kysely } from 'kysely';
 import type { AccessTables } from './access-tables.js';
 import type { MandateTables } from './mandate-tables.js';
+import type { ReplicaTables } from './replica-tables.js';
+import type { TallyTables } from './tally-tables.js';
 import type { TraceTables } from './trace-tables.js';
 
 export type Db = Kysely<Tables>;
 
 /** Columns are what queries filter on. The rest of a row is one JSON document, in `data`. */
-export interface Tables extends AccessTables, MandateTables, TraceTables {
-  /** How far each feed has read. `since` is the ledger end when this store first knew the feed. */
-  cursors: { feed: string; position: number; since: number; gap: number | null };
+export interface Tables extends AccessTables, MandateTables, ReplicaTables, TallyTables, TraceTables {
+  /** How far each feed has read. `since` is the ledger end when this store first knew the feed. `mark` is an update's offset and id. */
+  cursors: { feed: string; position: number; since: number; gap: number | null; mark: string | null };
   /** The role contracts and public listings that each of our parties can see. */
   directory: { viewer: string; contract_id: string; data: string };
   quotas: { contract_id: string; consumer: string; owner: string; quota_id: string };
@@ -28,8 +30,12 @@ export interface Tables extends AccessTables, MandateTables, TraceTables {
     subject: string | null;
     traffic_cost: number;
     fee: string | null;
+    /** When its deadline must be acted on. */
+    due: number | null;
     data: string;
   };
+  /** Tasks that were deleted for their age. Their ids stay, so that a late retry does not run again. */
+  deleted_tasks: { id: string };
   /** Each funded request. Its three contract ids become null as those contracts end, and `id` stays the escrow's. */
   escrows: {
     party: string;
@@ -56,7 +62,7 @@ export interface Tables extends AccessTables, MandateTables, TraceTables {
   exposures: { agent_id: string; party: string; url: string; protocol: string };
   /** The last change to each agent that each audience saw, numbered per audience. `version` is empty after a removal. */
   changes: { audience: string; owner: string; agent_id: string; seq: number; version: string };
-  /** Random ids, by which a cursor of another store is told from one of this. */
+  /** The store's few values of its own, such as the random id by which another store's cursor is told from ours. */
   epochs: { name: string; id: string };
   /** One row for each request that a party can see, under its latest contract. `agent_id` is empty where it names none. */
   evidence: {

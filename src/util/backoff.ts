@@ -7,3 +7,28 @@ export const pause = (ms: number, signal?: AbortSignal): Promise<void> =>
 /** The wait before retry number `attempt` (from 0): it doubles, with jitter so that processes spread out. */
 export const backoffMs = (attempt: number, { first = 50, most = 5000 } = {}): number =>
   Math.min(most, first * 2 ** attempt) * (0.75 + Math.random() / 4);
+
+/** Waits for a promise that never fails, and returns early if the signal fires. */
+export function unlessAborted(promise: Promise<unknown>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    function end(): void {
+      signal.removeEventListener('abort', end);
+      resolve();
+    }
+    signal.addEventListener('abort', end);
+    if (signal.aborted) end();
+    else promise.then(end);
+  });
+}
+
+/** Runs `work` after each wait. The result stops that, and resolves when the last run has ended. */
+export function repeat(everyMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void) {
+  const stopping = new AbortController();
+  const running = (async () => {
+    while (await pause(everyMs, stopping.signal).then(() => !stopping.signal.aborted)) await work().catch(onError);
+  })();
+  return (): Promise<void> => {
+    stopping.abort();
+    return running;
+  };
+}

@@ -10,7 +10,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { createReaders, jsonPieces } from '../../src/api/reader.js';
 import { watchRoutes } from '../../src/api/watch.js';
 import { LedgerError } from '../../src/ledger/errors.js';
-import { openStore } from '../../src/store/store.js';
+import { openStore } from '../../src/store/sqlite.js';
 import { collect } from '../support/client.js';
 import { eventually } from '../support/wait.js';
 

@@ -14,7 +14,7 @@ import { mayPass } from '../../src/bridge/fees/token.js';
 import { Types } from '../../src/bridge/model.js';
 import { feeOptionsOf } from '../../src/cli/roles/fees.js';
 import { createTokenRegistry } from '../../src/fees/token-registry.js';
-import { openStore } from '../../src/store/store.js';
+import { openStore } from '../../src/store/sqlite.js';
 import { factsOf } from '../support/client.js';
 import { onCanton, unique } from '../support/ledger.js';
 import { eventually } from '../support/wait.js';

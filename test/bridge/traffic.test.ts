@@ -5,7 +5,7 @@ import { createProjection } from '../../src/bridge/gateway/projection.js';
 import { createTasks } from '../../src/bridge/gateway/tasks.js';
 import { Types } from '../../src/bridge/model.js';
 import { decodeUpdateFrame } from '../../src/ledger/json-api/wire.js';
-import { openStore } from '../../src/store/store.js';
+import { openStore } from '../../src/store/sqlite.js';
 
 const capabilities = loadCapabilities();
 const parties = { owner: 'owner', agent: 'agent', consumer: 'bank' };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { openStore } from '../../src/store/store.js';
+import { openStore } from '../../src/store/sqlite.js';
 import { ALICE, BOB, listing, role, scriptedLedger } from './harness.js';
 import { registryWith } from './support.js';
 

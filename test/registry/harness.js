@@ -13,7 +13,7 @@ const { loadCapabilities } = await load('bridge/capabilities');
 const { startDirectory } = await load('bridge/directory');
 const { Types } = await load('bridge/model');
 const { newSigningKey, startRegistry } = await load('registry/registry');
-const { openStore } = await load('store/store');
+const { openStore } = await load('store/sqlite');
 
 export const keyFor = (party) => `key-of-${party}`;
 

@@ -1,7 +1,7 @@
 /** What only other people's templates, pruning or a long history can cause. `ledger.test.ts` has the usual course. */
 import { expect, test } from 'vitest';
 import { Types } from '../../src/bridge/model.js';
-import { openStore } from '../../src/store/store.js';
+import { openStore } from '../../src/store/sqlite.js';
 import { ALICE, BANK, role, scriptedLedger } from './harness.js';
 import { detailPath, registryWith } from './support.js';
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { sql } from 'kysely';
 import { afterAll, expect, it } from 'vitest';
 import { lockStore } from '../../src/store/lock.js';
-import { openStore } from '../../src/store/store.js';
+import { openStore } from '../../src/store/sqlite.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'canton-a2a-store-'));
 afterAll(() => rmSync(folder, { recursive: true }));

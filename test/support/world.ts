@@ -14,6 +14,7 @@ import { asOwner, expose } from '../../src/cli/exposing.js';
 import { startNode } from '../../src/cli/node.js';
 import { runCli, startCli } from './cli.js';
 import { stateOf, stockClient } from './client.js';
+import { dropDatabase, newDatabase } from './database.js';
 import { ADMIN_USER, startTestLedger } from './ledger.js';
 import { startStockAgent } from './stock-agent.js';
 import { eventually } from './wait.js';
@@ -25,11 +26,13 @@ const log = pino({ level: process.env.TEST_LOG ?? 'error' });
 /**
  * With `processes`, each side is a `canton-a2a serve` of its own. `configure(configs, parties)` may change the two
  * configurations, `configs.gateway` and `configs.worker`, before the start. `resolve` looks up webhook hosts.
+ * With `postgres`, each side keeps its stores there, and `start` runs any further configuration as a replica.
  */
 export async function startWorld({
   processes = false,
   configure = (_configs, _parties) => {},
   resolve = undefined,
+  postgres = Boolean(process.env.TEST_ON_POSTGRES),
 } = {}) {
   const folder = await mkdtemp(join(tmpdir(), 'canton-a2a-world-'));
   const ledgers = await startTestLedger();
@@ -42,7 +45,13 @@ export async function startWorld({
   const [a, b] = consumers.map((consumer) => ({ ...consumer, key: newSecret('key') }));
   const gatewayUser = await near.createUser('gateway', { actAs: [a.party, b.party], readAs: [registry.party] });
   const adminToken = newSecret('admin');
-  const common = (side) => ({ dataDir: side, logLevel: log.level, adminToken, server: { port: 0 } });
+  const common = (side) => ({
+    dataDir: side,
+    logLevel: log.level,
+    adminToken,
+    server: { port: 0 },
+    ...(postgres && { database: newDatabase(2) }),
+  });
   const configs = {
     gateway: {
       ...common('gateway'),
@@ -123,6 +132,7 @@ export async function startWorld({
     folder,
     configs,
     fileOf,
+    start,
     /** By side: `url`, and for processes `pid` and `stderr()`. */
     nodes,
     http,
@@ -148,7 +158,8 @@ export async function startWorld({
     async restart(side, { signal = 'SIGTERM', wipe = false, whileDown = async () => {} } = {}) {
       await nodes[side].stop(signal);
       await whileDown();
-      if (wipe) await rm(join(folder, side), { recursive: true });
+      if (wipe) await rm(join(folder, side), { recursive: true, force: true });
+      if (wipe && postgres) await dropDatabase(configs[side].database);
       await start(side);
     },
     async close() {

@@ -9,6 +9,7 @@ import type { GatewayTask, Webhook } from '../../bridge/gateway/task.js';
 import { type ChangeHook, findTask } from '../../bridge/gateway/tasks.js';
 import { viewOf } from '../../bridge/gateway/view.js';
 import type { StreamResponse as Event } from '../../bridge/protocol.js';
+import type { Leases } from '../../store/leases.js';
 import type { Store } from '../../store/store.js';
 import { backoffMs, pause } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
@@ -37,15 +38,26 @@ function requestOf({ version, token, authentication }: Webhook, event: Event) {
   return { method: 'POST', headers, body } as const;
 }
 
-export function createPush({ store, guard, log }: { store: Store; guard: Guard; log: Logger }) {
+interface PushOptions {
+  store: Store;
+  leases: Leases;
+  guard: Guard;
+  log: Logger;
+}
+
+export function createPush({ store, leases, guard, log }: PushOptions) {
   const stopping = new AbortController();
-  const { signal } = stopping;
-  setMaxListeners(0, signal);
+  setMaxListeners(0, stopping.signal);
   const lanes = new Map<string, { again: boolean; done?: Promise<void> }>();
   const limits = new Map<string, ReturnType<typeof pLimit>>();
 
   /** Resolves to what went wrong, where another try may help. */
-  async function post(task: GatewayTask, webhook: Webhook, event: Event): Promise<string | undefined> {
+  async function post(
+    task: GatewayTask,
+    webhook: Webhook,
+    event: Event,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
     const limit = limits.get(task.consumer) ?? pLimit(MAX_IN_FLIGHT);
     limits.set(task.consumer, limit);
     let refusal: string;
@@ -58,11 +70,11 @@ export function createPush({ store, guard, log }: { store: Store; guard: Guard; 
       if (error instanceof CantonA2AError && error.code === 'unavailable') return error.message;
       refusal = messageOf(error);
     }
-    log.warn({ task: task.id, reason: refusal }, 'a push notification was refused');
+    log.warn({ task: task.id, traceId: task.traceId, reason: refusal }, 'a push notification was refused');
     return undefined;
   }
 
-  async function deliver(taskId: string, webhookId: string, { at, events }: Owed): Promise<void> {
+  async function deliver(taskId: string, webhookId: string, { at, events }: Owed, signal: AbortSignal): Promise<void> {
     for (let failures = 0; events.length > 0 && !signal.aborted; ) {
       const task = await findTask(store.db, 'id', taskId);
       const webhook = task?.webhooks.find(({ id }) => id === webhookId);
@@ -71,12 +83,12 @@ export function createPush({ store, guard, log }: { store: Store; guard: Guard; 
       // Version 0.3 sends the whole task, where 1.0 sends what happened to it.
       if (webhook.version === '0.3') events.splice(0, events.length, { task: viewOf(task) });
       while (events[0] && !problem) {
-        problem = await post(task, webhook, events[0]);
+        problem = await post(task, webhook, events[0], signal);
         if (!problem) events.shift();
       }
       if (!problem) return;
       if (Date.now() - at > GIVE_UP_MS)
-        return log.warn({ task: taskId, reason: problem }, 'gave up on a push notification');
+        return log.warn({ task: taskId, traceId: task.traceId, reason: problem }, 'gave up on a push notification');
       await pause(backoffMs(failures++, RETRY), signal);
     }
   }
@@ -89,20 +101,28 @@ export function createPush({ store, guard, log }: { store: Store; guard: Guard; 
       .where((row) => row.and(mine))
       .orderBy('version')
       .limit(1);
-    for (let row = await oldest.executeTakeFirst(); row && !signal.aborted; row = await oldest.executeTakeFirst()) {
-      const { version } = row;
-      await deliver(taskId, webhookId, JSON.parse(row.data));
-      if (signal.aborted) return;
-      await store.write(({ db }) =>
-        db
-          .deleteFrom('pushes')
-          .where((each) => each.and({ ...mine, version }))
-          .execute(),
-      );
+    const lease = await leases.wait(`push ${taskId} ${webhookId}`, { signal: stopping.signal, spread: true });
+    if (!lease) return;
+    const { signal } = lease;
+    try {
+      for (let row = await oldest.executeTakeFirst(); row && !signal.aborted; row = await oldest.executeTakeFirst()) {
+        const { version } = row;
+        await deliver(taskId, webhookId, JSON.parse(row.data), signal);
+        if (signal.aborted) return;
+        await lease.write(({ db }) =>
+          db
+            .deleteFrom('pushes')
+            .where((each) => each.and({ ...mine, version }))
+            .execute(),
+        );
+      }
+    } finally {
+      lease.release();
     }
   }
 
-  function wake(taskId: string, webhookId: string): void {
+  function wake([taskId, webhookId]: [string, string]): void {
+    const { signal } = stopping;
     const key = `${taskId} ${webhookId}`;
     const lane = lanes.get(key) ?? { again: true };
     lane.again = true;
@@ -120,6 +140,7 @@ export function createPush({ store, guard, log }: { store: Store; guard: Guard; 
     })();
   }
 
+  const owed = store.topic('push', wake);
   const onChange: ChangeHook = async (tx, { task, events: news }) => {
     if (task.webhooks.length === 0) return;
     const events = task.version === 1 ? [{ task: viewOf(task) }] : news;
@@ -130,7 +151,7 @@ export function createPush({ store, guard, log }: { store: Store; guard: Guard; 
         .insertInto('pushes')
         .values({ task_id: task.id, webhook_id: id, version: task.version, data })
         .execute();
-      tx.afterCommit(() => wake(task.id, id));
+      owed(tx, [task.id, id]);
     }
   };
 
@@ -138,8 +159,8 @@ export function createPush({ store, guard, log }: { store: Store; guard: Guard; 
     onChange,
     /** Takes up what an earlier process left. */
     async resume(): Promise<void> {
-      const owed = await store.db.selectFrom('pushes').select(['task_id', 'webhook_id']).distinct().execute();
-      for (const row of owed) wake(row.task_id, row.webhook_id);
+      const rows = await store.db.selectFrom('pushes').select(['task_id', 'webhook_id']).distinct().execute();
+      for (const row of rows) wake([row.task_id, row.webhook_id]);
     },
     async stop(): Promise<void> {
       stopping.abort();

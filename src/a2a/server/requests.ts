@@ -8,8 +8,8 @@ import {
   taskStateToJSON,
 } from '@a2a-js/sdk';
 import type { SendRequest } from '../../bridge/gateway/intake.js';
+import type { TaskFilter } from '../../bridge/gateway/listing.js';
 import type { Webhook } from '../../bridge/gateway/task.js';
-import type { TaskFilter } from '../../bridge/gateway/tasks.js';
 import { State } from '../../bridge/protocol.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { isObject } from '../../util/json.js';

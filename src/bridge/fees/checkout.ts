@@ -2,8 +2,8 @@
 import { LedgerError } from '../../ledger/errors.js';
 import type { Contract, Ledger } from '../../ledger/ledger.js';
 import type { JsonObject } from '../../util/json.js';
+import type { Prepared } from '../courier.js';
 import type { Ticket } from '../model.js';
-import type { Prepared } from '../outbox.js';
 import { unitsOf } from '../values.js';
 import { FeeTypes, type Instrument, nameOf } from './terms.js';
 import { extraArgsOf, NO_VALUES, type TokenRegistry } from './token.js';

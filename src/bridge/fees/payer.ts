@@ -1,10 +1,12 @@
 /** The gateway's side of fees: it funds requests, and takes back each allocation that will not be executed. */
 import type { Logger } from 'pino';
 import type { Command, Ledger } from '../../ledger/ledger.js';
+import type { Leases } from '../../store/leases.js';
 import type { Store, Tx } from '../../store/store.js';
-import { pause } from '../../util/backoff.js';
+import { repeat } from '../../util/backoff.js';
 import { CantonA2AError } from '../../util/errors.js';
-import type { Outbox, Prepared, Preparing } from '../outbox.js';
+import type { Prepared, Preparing } from '../courier.js';
+import type { Outbox } from '../outbox.js';
 import { type CheckoutErrand, prepareCheckout } from './checkout.js';
 import { escrowsOf } from './escrows.js';
 import type { PayerOptions } from './price.js';
@@ -34,18 +36,16 @@ export async function assertReleasable({ db }: Store, options: PayerOptions | un
   );
 }
 
-export function createPreparer(options: PayerOptions, ledger: Ledger) {
+export function createPreparer(options: PayerOptions, ledger: Ledger, leases: Leases) {
   /** A party's checkouts spend the same holdings, so they take turns. */
-  const turns = new Map<string, Promise<void>>();
-
   async function takeTurn(party: string, { decided, signal }: Preparing): Promise<void> {
-    const previous = turns.get(party);
-    const ended = new AbortController();
-    decided.then(() => ended.abort());
-    const hold = () => pause(TURN_MS, ended.signal);
-    turns.set(party, previous ? previous.then(hold) : hold());
-    await previous;
-    signal.throwIfAborted();
+    const lease = await leases.wait(`checkout ${party}`, { signal });
+    if (!lease) throw signal.reason;
+    const impatience = setTimeout(lease.release, TURN_MS);
+    void decided.then(() => {
+      clearTimeout(impatience);
+      lease.release();
+    });
   }
 
   return async function prepare(errand: PayerErrand, preparing: Preparing): Promise<Prepared> {
@@ -86,20 +86,19 @@ interface SweeperOptions {
   log: Logger;
 }
 
-/** Queues the release of each escrow whose request has ended without it, or whose allocation has expired. */
+/** Queues the release of each escrow whose request has ended without it, or whose allocation has expired. Returns its stop. */
 export function startSweeper({ outbox, parties, store, log }: SweeperOptions) {
-  const stopping = new AbortController();
-  const dueIn = ({ db }: Pick<Tx, 'db'>) =>
+  const dueIn = ({ db }: Pick<Tx, 'db'>, ready: string[]) =>
     db
       .selectFrom('escrows')
       .selectAll()
       .where('due', '<=', Date.now())
-      .where('party', 'in', parties())
+      .where('party', 'in', ready)
       .limit(SWEEP_ROWS)
       .execute();
 
-  async function sweep(tx: Tx): Promise<void> {
-    for (const { party, id, owner, instrument, allocation_id } of await dueIn(tx)) {
+  async function sweep(tx: Tx, ready: string[]): Promise<void> {
+    for (const { party, id, owner, instrument, allocation_id } of await dueIn(tx, ready)) {
       const kind = allocation_id ? 'withdraw' : 'close';
       const lane = { id: `${party} ${kind} ${allocation_id ? instrument : owner}`, party };
       await outbox.add(tx, lane, { subject: id, intent: { kind } });
@@ -107,21 +106,10 @@ export function startSweeper({ outbox, parties, store, log }: SweeperOptions) {
     }
   }
 
-  async function run(): Promise<void> {
-    while (await pause(SWEEP_MS, stopping.signal).then(() => !stopping.signal.aborted)) {
-      try {
-        if ((await dueIn(store)).length > 0) await store.write(sweep);
-      } catch (err) {
-        log.error({ err }, 'allocations could not be queued for release, and will be again');
-      }
-    }
-  }
-
-  const running = run();
-  return {
-    stop(): Promise<void> {
-      stopping.abort();
-      return running;
-    },
-  };
+  return repeat(
+    SWEEP_MS,
+    async (ready = parties()) =>
+      ready.length > 0 && (await dueIn(store, ready)).length > 0 && store.write((tx) => sweep(tx, ready)),
+    (err) => log.error({ err }, 'allocations could not be queued for release, and will be again'),
+  );
 }

@@ -3,7 +3,7 @@
 import { LedgerError } from '../../ledger/errors.js';
 import type { Command } from '../../ledger/ledger.js';
 import type { JsonObject } from '../../util/json.js';
-import type { Prepared } from '../outbox.js';
+import type { Prepared } from '../courier.js';
 import { type Instrument, nameOf } from './terms.js';
 
 export interface ChoiceContext {

@@ -1,11 +1,14 @@
 /** Turns what a consumer wants done into ledger commands. */
 import { LedgerError } from '../../ledger/errors.js';
 import type { Command, Ledger } from '../../ledger/ledger.js';
+import type { Leases } from '../../store/leases.js';
+import { asKey } from '../../store/schema.js';
 import type { Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
-import { type Directory, keyOf, type Role } from '../directory.js';
+import type { Courier, Draft, Lane } from '../courier.js';
+import type { Directory, Role } from '../directory.js';
 import type { CheckoutErrand } from '../fees/checkout.js';
 import { createPreparer, type PayerErrand, type ReleaseIntent, releaseLater, releaseOf } from '../fees/payer.js';
 import { isWithin, type PayerOptions, type Price, priceOf } from '../fees/price.js';
@@ -13,20 +16,28 @@ import { instrumentOf, quotaIdOf } from '../fees/terms.js';
 import { MAX_BATCH_FEES, mayPass, retried } from '../fees/token.js';
 import type { Follower } from '../follower.js';
 import { type Ticket, Types } from '../model.js';
-import type { Courier, Draft, Lane } from '../outbox.js';
+import { State } from '../protocol.js';
 import { render } from '../template.js';
 import { toDecimal } from '../values.js';
-import type { GatewayTask, TaskIdentity } from './task.js';
+import { type GatewayTask, statusOf, type TaskIdentity } from './task.js';
 import type { Tasks } from './tasks.js';
 
-/** `price` is the fee that was to be paid when the task was accepted. */
-type RequestIntent = { kind: 'request'; input: JsonObject; ticket: Ticket; price?: Price; failingSince?: number };
+/** `price` is the fee that was to be paid when the task was accepted. A `restored` one may have been cancelled since. */
+type RequestIntent = {
+  kind: 'request';
+  input: JsonObject;
+  ticket: Ticket;
+  price?: Price;
+  failingSince?: number;
+  restored?: true;
+};
 
 export type Intent =
   | RequestIntent
   | ReleaseIntent
   | { kind: 'turn'; key: string; body: string }
   | { kind: 'cancel' }
+  | { kind: 'expire' }
   | { kind: 'confirm' }
   | { kind: 'dispute'; reason: string };
 
@@ -36,7 +47,10 @@ const MAX_NAMED_TASKS = 6;
 export const taskIdsOfCommand = (commandId: string): string[] =>
   /^[\da-f]{24}(_[\da-f-]{36})+$/.test(commandId) ? commandId.split('_').slice(1) : [];
 
-export const laneOf = (task: TaskIdentity): Lane => ({ id: `${task.consumer} ${keyOf(task)}`, party: task.consumer });
+export const laneOf = (task: TaskIdentity): Lane => ({
+  id: `${task.consumer} ${task.owner}/${asKey(task.agentId)}`,
+  party: task.consumer,
+});
 
 interface CourierOptions {
   tasks: Tasks;
@@ -44,6 +58,7 @@ interface CourierOptions {
   capabilities: Capabilities;
   feeds: Map<string, Follower>;
   ledger: Ledger;
+  leases: Leases;
   fees?: PayerOptions;
 }
 
@@ -79,6 +94,9 @@ function followUp(task: GatewayTask, intent: Exclude<Intent, RequestIntent | Rel
       if (stage !== 'open' || task.cancel !== 'queued') return undefined;
       if (contract.tracked) return exercise(Types.trackedRequest, 'TrackedRequest_AskCancel');
       return exercise(Types.request, 'AgentRequest_Cancel', { party, reason: 'The caller cancelled the task.' });
+    case 'expire':
+      if (statusOf(task).state !== State.submitted) return undefined;
+      return exercise(Types.request, 'AgentRequest_Cancel', { party, reason: 'It was not taken up by its deadline.' });
     case 'confirm':
       return record?.attested ? undefined : exercise(Types.record, 'ServiceRecord_Confirm');
     case 'dispute':
@@ -93,7 +111,7 @@ function feeHasChanged({ agreedFee: agreed }: GatewayTask, { terms }: Role): boo
 }
 
 export function createCourier(options: CourierOptions): Courier<Intent, PayerErrand> {
-  const { tasks, directory, capabilities, feeds, ledger, fees } = options;
+  const { tasks, directory, capabilities, feeds, ledger, leases, fees } = options;
 
   async function quotaOf({ db }: Tx, consumer: string, role: Role, isPaid: boolean): Promise<string | undefined> {
     const grant = role.grants?.find((each) => each.consumer === consumer);
@@ -102,7 +120,7 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
       .select('contract_id')
       .where('consumer', '=', consumer)
       .where('owner', '=', role.owner)
-      .where('quota_id', '=', grant ? quotaIdOf(grant, isPaid) : '')
+      .where('quota_id', '=', grant ? asKey(quotaIdOf(grant, isPaid)) : '')
       .executeTakeFirst();
     return row?.contract_id;
   }
@@ -113,7 +131,10 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
     const errands: PayerErrand[] = [];
     let orders: CheckoutErrand['orders'] | undefined;
 
-    async function addRequest(task: GatewayTask, { input, ticket, price: accepted }: RequestIntent) {
+    async function addRequest(task: GatewayTask, { input, ticket, price: accepted, restored }: RequestIntent) {
+      if (restored)
+        return new LedgerError('rejected', 'It had not been sent when the store was restored. Send it anew.');
+      if (Date.parse(task.deadline ?? '') < Date.now()) return new LedgerError('rejected', 'Its deadline has passed.');
       const role = directory.role(consumer, task);
       const capability = capabilities.get(task.capability);
       if (!role)
@@ -179,11 +200,12 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
       return {
         ready: () => own.ready().then(roles.ready),
         reached: own.reached,
+        behindMs: own.behindMs,
         sync: async () => void (await Promise.all([own.sync(), roles.sync()])),
       };
     },
     draft,
-    prepare: fees && createPreparer(fees, ledger),
+    prepare: fees && createPreparer(fees, ledger, leases),
     async refused(tx, { subject, intent }, error) {
       if (isRelease(intent)) return releaseLater(tx, subject);
       const again = fees && intent.kind === 'request' && intent.price && mayPass(error) && retried(intent, fees);

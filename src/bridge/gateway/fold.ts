@@ -12,10 +12,13 @@ export type Step =
   | ServiceEvent
   | { kind: 'turn'; turn: Turn; message: Message }
   | { kind: 'unsent' }
+  | { kind: 'expired' }
   /** The ledger would not take a write: the request, the turn with this key, the cancel, or else an attestation. */
   | { kind: 'refused'; what: string; key?: string; reason: string }
   /** Its request went while history that we had not read was pruned. */
   | { kind: 'lost' };
+
+const EXPIRED = 'Its deadline passed before it reached the ledger.';
 
 /** Changes `task` in place, and returns the events that its streams must send. */
 export function fold(task: GatewayTask, step: Step, moment: Moment, capabilities: Capabilities): StreamResponse[] {
@@ -67,6 +70,10 @@ export function fold(task: GatewayTask, step: Step, moment: Moment, capabilities
     case 'unsent':
       log('canceled');
       close(State.canceled, 'Cancelled before it reached the ledger.');
+      break;
+    case 'expired':
+      log('refused', { detail: EXPIRED });
+      close(State.rejected, EXPIRED);
       break;
     case 'lost':
       log('lost');

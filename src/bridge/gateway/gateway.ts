@@ -1,7 +1,9 @@
 /** The consumer's side of the bridge: tasks in, capability exercises out, Service Records back. */
 import type { Logger } from 'pino';
 import type { Ledger } from '../../ledger/ledger.js';
+import type { Leases } from '../../store/leases.js';
 import type { Store, Tx } from '../../store/store.js';
+import { repeat } from '../../util/backoff.js';
 import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
 import type { Directory } from '../directory.js';
@@ -11,18 +13,22 @@ import { type Follower, startFollower } from '../follower.js';
 import { createOutbox } from '../outbox.js';
 import { isInterrupted, State } from '../protocol.js';
 import { createCourier, type Intent, laneOf } from './courier.js';
+import { endOverdue } from './deadlines.js';
 import {
   type Accepted,
   type AgentScope,
   assertSkill,
   createIntake,
+  type IntakeSettings,
   type Scope,
   type SendRequest,
   within,
 } from './intake.js';
+import { listTasks, type TaskFilter } from './listing.js';
 import { createProjection, gatewayQuery } from './projection.js';
+import { deleteOld } from './retention.js';
 import { type GatewayTask, statusOf } from './task.js';
-import { type ChangeHook, createTasks, type TaskFilter } from './tasks.js';
+import { type ChangeHook, createTasks } from './tasks.js';
 
 export interface GatewayOptions {
   parties: string[];
@@ -31,8 +37,8 @@ export interface GatewayOptions {
   ledger: Ledger;
   store: Store;
   log: Logger;
-  /** Callers do not keep message ids unique, so only an `Idempotency-Key` marks a retry. */
-  reusedMessageIds?: boolean;
+  leases: Leases;
+  settings: IntakeSettings & { retentionDays?: number };
   onChange?: ChangeHook;
   /** Without these it calls no agent whose fee is paid in a token, and needs no fee package on the ledger. */
   fees?: PayerOptions;
@@ -43,6 +49,7 @@ export type Gateway = Awaited<ReturnType<typeof startGateway>>;
 /** How long a cancel, confirm or dispute waits for the ledger. After that it goes on, and the task shows it later. */
 const PATIENCE_MS = 30_000;
 
+const SWEEP_MS = 1000;
 const TASK_FEED = 'tasks/';
 
 /** The parties that this store has served. Their tasks must go on, whether or not they call again. */
@@ -52,17 +59,24 @@ export async function servedParties({ db }: Store): Promise<string[]> {
 }
 
 export async function startGateway(options: GatewayOptions) {
-  const { directory, capabilities, ledger, store, log, reusedMessageIds = false, fees } = options;
+  const { directory, capabilities, ledger, store, leases, log, settings, fees } = options;
   await assertReleasable(store, fees);
   const feeds = new Map<string, Follower>();
-  const tasks = createTasks(store, capabilities, options.onChange);
+  const tasks = createTasks(store, capabilities, async (tx, change) => {
+    await options.onChange?.(tx, change);
+    const { id, traceId, stage, version, mayHaveRun } = change.task;
+    const hasEnded = stage === 'closed' && change.events.length > 0;
+    const facts = { task: id, traceId, state: statusOf(change.task).state, mayHaveRun };
+    if (hasEnded || version === 1) tx.afterCommit(() => log.info(facts, hasEnded ? 'a task ended' : 'a task began'));
+  });
   const outbox = createOutbox({
-    courier: createCourier({ tasks, directory, capabilities, feeds, ledger, fees }),
+    courier: createCourier({ tasks, directory, capabilities, feeds, ledger, leases, fees }),
     ledger,
     store,
+    leases,
     log,
   });
-  const accept = createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds, fees });
+  const accept = createIntake({ tasks, outbox, directory, capabilities, store, settings, fees });
 
   /** Starts serving one more party, which the directory must follow already. */
   async function follow(party: string): Promise<void> {
@@ -74,7 +88,21 @@ export async function startGateway(options: GatewayOptions) {
   }
   for (const party of options.parties) await follow(party);
   const caughtUp = () => [...feeds].flatMap(([party, feed]) => (feed.status().caughtUp ? party : []));
-  const sweeper = fees && startSweeper({ outbox, parties: caughtUp, store, log });
+  // A restored store's unsent task may be on the ledger.
+  const primed = () => [...feeds].flatMap(([party, feed]) => (feed.primed() ? party : []));
+  const stopping = new AbortController();
+  const sweep = (work: () => Promise<void>) =>
+    repeat(SWEEP_MS, work, (err) => log.warn({ err }, 'old tasks could not be seen to, and will be again'));
+  const { retentionDays: days } = settings;
+  const sweeps = [
+    fees && startSweeper({ outbox, parties: caughtUp, store, log }),
+    sweep(() => endOverdue(store, tasks, outbox, primed())),
+    days === undefined
+      ? undefined
+      : sweep(async () => {
+          for (const party of caughtUp()) await deleteOld(store, party, days, stopping.signal);
+        }),
+  ];
 
   /** Until a new store has read the ledger's history, it would take a retry for a new task. */
   function assertPrimed({ consumer }: Scope): void {
@@ -164,7 +192,7 @@ export async function startGateway(options: GatewayOptions) {
     backlog: () => outbox.depth(),
     list(filter: TaskFilter) {
       for (const consumer of filter.consumer ? [filter.consumer] : feeds.keys()) assertPrimed({ consumer });
-      return tasks.list(filter);
+      return listTasks(store.db, filter);
     },
     watch: tasks.watch,
     send(scope: AgentScope, request: SendRequest): Promise<Accepted> {
@@ -189,7 +217,12 @@ export async function startGateway(options: GatewayOptions) {
         await tasks.save(tx, task);
       }),
     async stop(): Promise<void> {
-      await Promise.all([sweeper?.stop(), outbox.stop(), ...[...feeds.values()].map((feed) => feed.stop())]);
+      stopping.abort();
+      await Promise.all([
+        ...sweeps.map((stop) => stop?.()),
+        outbox.stop(),
+        ...[...feeds.values()].map((feed) => feed.stop()),
+      ]);
     },
   };
 }

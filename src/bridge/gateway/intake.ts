@@ -12,8 +12,11 @@ import { EXCHANGE } from '../model.js';
 import type { Outbox } from '../outbox.js';
 import { EXTENSION_URI, type Message, State } from '../protocol.js';
 import { type Intent, laneOf } from './courier.js';
+import { deadlineOf } from './deadlines.js';
+import { countTasks } from './listing.js';
 import { carried, contentHash, orderOf } from './order.js';
 import { defaultContextId } from './projection.js';
+import { wasDeleted } from './retention.js';
 import { type GatewayTask, newTask, type Webhook } from './task.js';
 import type { Tasks } from './tasks.js';
 import { withWebhook } from './webhooks.js';
@@ -59,18 +62,24 @@ export interface Accepted {
   turnKey?: string;
 }
 
+export interface IntakeSettings {
+  /** Callers do not keep message ids unique, so only an `Idempotency-Key` marks a retry. */
+  reusedMessageIds: boolean;
+  /** What one consumer may have waiting at one agent: tasks that it has not started, and writes to the ledger. */
+  maxWaiting: number;
+  deadlineSeconds: number;
+}
+
 interface IntakeOptions {
   tasks: Tasks;
   outbox: Outbox<Intent>;
   directory: Directory;
   capabilities: Capabilities;
   store: Store;
-  reusedMessageIds: boolean;
+  settings: IntakeSettings;
   fees?: PayerOptions;
 }
 
-/** What one consumer may have waiting for the ledger, at one agent. */
-const MAX_WAITING = 10_000;
 const MAX_TURNS = 1000;
 const TRACE_ID = /^[\x21-\x7e]{1,128}$/;
 const AUTHORIZED = 'The caller reports that authorization is complete.';
@@ -113,14 +122,12 @@ function spend(task: GatewayTask, bytes: number): void {
   );
 }
 
-export function createIntake({ tasks, outbox, directory, capabilities, store, reusedMessageIds, fees }: IntakeOptions) {
+export function createIntake({ tasks, outbox, directory, capabilities, store, settings, fees }: IntakeOptions) {
+  const { reusedMessageIds, maxWaiting, deadlineSeconds } = settings;
+  const full = (what: string) => new CantonA2AError('unavailable', `${maxWaiting} ${what} already. Try again later.`);
+
   async function enqueue(tx: Tx, task: GatewayTask, intent: Intent): Promise<void> {
-    if (outbox.depth(laneOf(task)) >= MAX_WAITING) {
-      throw new CantonA2AError(
-        'unavailable',
-        `${MAX_WAITING} writes to this agent are waiting for the ledger already.`,
-      );
-    }
+    if (outbox.depth(laneOf(task)) >= maxWaiting) throw full('writes to this agent are waiting for the ledger');
     await outbox.add(tx, laneOf(task), { subject: task.id, intent });
   }
 
@@ -130,6 +137,12 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     const requestId = deriveId('request', consumer, agent.owner, agent.agentId, key);
     const id = taskIdOf({ consumer, ...agent }, requestId);
     const known = await tasks.get(tx.db, id);
+    if (!known && (await wasDeleted(tx.db, id))) {
+      throw new CantonA2AError(
+        'conflict',
+        `This id began task ${id}, which has ended and been deleted. It is not run again.`,
+      );
+    }
     const role = directory.role(consumer, agent);
     // A retry must find its task even after the agent has gone, or the caller would think that it never ran.
     if (!role && known) return { task: known };
@@ -147,18 +160,22 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, re
     }
     if (known) return { task: known };
 
+    if ((await countTasks(tx.db, { consumer, agent, state: State.submitted })) >= maxWaiting) {
+      throw full('of your tasks are waiting for this agent');
+    }
     const price = priceOf(role, fees);
+    const deadline = deadlineOf(message, deadlineSeconds);
     const traceId = traceIdOf(message, request.traceId);
     const identity = { id, consumer, ...agent, contextId, requestId, traceId, inputHash };
     const at = new Date().toISOString();
     const task = newTask({ ...identity, capability: capability.manifest.id }, at, withoutIds(message));
     spend(task, jsonBytes(carried(message, sendOptions(request))));
     task.timeline.push({ kind: 'accepted', at });
-    Object.assign(task, { skill, caller: request.caller });
+    Object.assign(task, { skill, caller: request.caller, deadline, due: Date.parse(deadline) });
     if (request.webhook) withWebhook(task, request.webhook);
     const meta = {};
     await request.admit?.(tx, { task, role, message, order: { input, meta } });
-    const ticket = { requestId, traceId, contextId, messageId: message.messageId, deadline: null, meta };
+    const ticket = { requestId, traceId, contextId, messageId: message.messageId, deadline, meta };
     await enqueue(tx, task, { kind: 'request', input, ticket, price });
     await tasks.save(tx, task);
     return { task };

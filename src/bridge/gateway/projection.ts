@@ -1,6 +1,7 @@
 /** Finds the task that each of a consumer's ledger events belongs to, and keeps the consumer's quota contracts. */
 import type { Contract, LedgerEvent, Query } from '../../ledger/ledger.js';
-import type { Tx } from '../../store/store.js';
+import { asKey } from '../../store/schema.js';
+import type { Db, Tx } from '../../store/store.js';
 import type { Capabilities } from '../capabilities.js';
 import { createEscrowBook, withEscrows } from '../fees/escrows.js';
 import { FeeTypes, fundedIn } from '../fees/terms.js';
@@ -17,7 +18,8 @@ import {
   snapshotEvents,
 } from '../service-events.js';
 import { taskIdsOfCommand } from './courier.js';
-import { type GatewayTask, newTask } from './task.js';
+import { wasDeleted } from './retention.js';
+import { type GatewayTask, newTask, type TaskIdentity } from './task.js';
 import type { Tasks } from './tasks.js';
 
 const OPEN_STATES = [State.submitted, State.working, State.inputRequired, State.authRequired];
@@ -54,6 +56,12 @@ export function createProjection(
 ): Projection {
   const escrows = fees && createEscrowBook(consumer, fees, (header) => header.consumer === consumer);
 
+  async function findOrBegin(db: Db, identity: TaskIdentity, at: string): Promise<GatewayTask | undefined> {
+    return (
+      (await tasks.get(db, identity.id)) ?? ((await wasDeleted(db, identity.id)) ? undefined : newTask(identity, at))
+    );
+  }
+
   async function trackedTask({ db }: Tx, header: Header, at: string): Promise<GatewayTask | undefined> {
     if (header.consumer !== consumer) return undefined;
     const { owner, agentId, capability, inputHash, ticket } = header;
@@ -61,7 +69,7 @@ export function createProjection(
     const id = taskIdOf(header, requestId);
     const contextId = ticket.contextId ?? defaultContextId(id);
     const identity = { id, consumer, owner, agentId, contextId, requestId, traceId, capability, inputHash };
-    return (await tasks.get(db, id)) ?? newTask(identity, at);
+    return findOrBegin(db, identity, at);
   }
 
   /** A request with no header is ours only if our command made it, and that command's id names its tasks. */
@@ -71,8 +79,8 @@ export function createProjection(
       const capability = capabilities.ofTemplate(contract.template)?.manifest.id ?? '';
       // After a lost store, the task must exist so that a retry does not run again. That retry names the agent.
       const unknown = { id, consumer, owner, agentId: '', requestId: '', traceId, capability };
-      const task = (await tasks.get(db, id)) ?? newTask({ ...unknown, contextId: defaultContextId(id) }, at);
-      if (task.stage === 'queued' && task.traceId === traceId) return task;
+      const task = await findOrBegin(db, { ...unknown, contextId: defaultContextId(id) }, at);
+      if (task?.stage === 'queued' && task.traceId === traceId) return task;
     }
     return undefined;
   }
@@ -99,7 +107,7 @@ export function createProjection(
     if (quota.consumer !== consumer) return;
     await db
       .insertInto('quotas')
-      .values({ contract_id: contractId, consumer, owner: quota.owner, quota_id: quota.quotaId })
+      .values({ contract_id: contractId, consumer, owner: quota.owner, quota_id: asKey(quota.quotaId) })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   }

@@ -74,6 +74,9 @@ export interface GatewayTask extends TaskIdentity {
   bytesReceived: number;
   /** The active request, then the active record. Only a `tracked` request can be asked to stop. */
   contract?: { id: string; template: TypeId; tracked: boolean };
+  /** No agent starts it after this. `due` is when the gateway next acts on that. */
+  deadline?: string;
+  due?: number;
   cancel?: 'queued' | 'asked' | 'refused';
   record?: { id: string; updateId?: string; outcome: Outcome; metrics: Metrics; attested: boolean };
   dispute?: { id: string; by: string; reason: string };

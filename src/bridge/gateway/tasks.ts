@@ -1,10 +1,8 @@
-/** Where tasks are kept, found and watched. */
-import { sql } from 'kysely';
+/** Where tasks are kept and watched. */
+import { asKey } from '../../store/schema.js';
 import type { Db, Store, Tx } from '../../store/store.js';
-import { CantonA2AError } from '../../util/errors.js';
 import type { Capabilities } from '../capabilities.js';
-import type { AgentKey } from '../directory.js';
-import type { State, StreamResponse } from '../protocol.js';
+import { State, type StreamResponse } from '../protocol.js';
 import type { Moment } from './editor.js';
 import { fold, type Step } from './fold.js';
 import { type GatewayTask, statusOf } from './task.js';
@@ -14,30 +12,8 @@ export interface Change {
   events: StreamResponse[];
 }
 
-export interface TaskFilter {
-  consumer?: string;
-  agent?: AgentKey;
-  /** Each as `keyOf` gives it. */
-  agents?: string[];
-  contextId?: string;
-  state?: State;
-  updatedSince?: string;
-  mayHaveRun?: boolean;
-  pageSize?: number;
-  pageToken?: string;
-}
-
-export interface TaskPage {
-  tasks: GatewayTask[];
-  pageSize: number;
-  totalSize: number;
-  nextPageToken: string;
-}
-
 /** Runs in the write that makes the change, so that what it stores is never lost or early. It may add to the task. */
 export type ChangeHook = (tx: Tx, change: Change) => Promise<void>;
-
-const PAGE_SIZE = { usual: 50, most: 100 };
 
 export async function findTask(db: Db, column: 'id' | 'contract_id', value: string): Promise<GatewayTask | undefined> {
   const row = await db.selectFrom('tasks').select('data').where(column, '=', value).executeTakeFirst();
@@ -48,30 +24,34 @@ export type Tasks = ReturnType<typeof createTasks>;
 
 export function createTasks(store: Store, capabilities: Capabilities, onChange?: ChangeHook) {
   const watchers = new Map<string, Set<(change: Change) => void>>();
+  const changed = store.topic<Change>('task', (change) => {
+    for (const watcher of watchers.get(change.task.id) ?? []) watcher(change);
+  });
 
   async function save(tx: Tx, task: GatewayTask, events: StreamResponse[] = []): Promise<void> {
     const isNew = task.version++ === 0;
     await onChange?.(tx, { task, events });
     const { id, consumer, owner, contextId } = task;
+    const { state } = statusOf(task);
+    if (state !== State.submitted) task.due = undefined;
     const row = {
-      agent_id: task.agentId,
-      state: statusOf(task).state,
+      agent_id: asKey(task.agentId),
+      state,
+      due: task.due ?? null,
       updated_at: task.updatedAt,
       contract_id: task.contract?.id ?? null,
       may_have_run: Number(task.mayHaveRun ?? false),
-      caller: task.caller?.id ?? null,
-      subject: task.caller?.subject ?? null,
+      caller: task.caller ? asKey(task.caller.id) : null,
+      subject: task.caller ? asKey(task.caller.subject) : null,
       traffic_cost: task.trafficCost ?? 0,
       fee: task.record && task.fee ? JSON.stringify(task.fee) : null,
       data: JSON.stringify(task),
     };
     await (isNew
-      ? tx.db.insertInto('tasks').values({ id, consumer, owner, context_id: contextId, ...row })
+      ? tx.db.insertInto('tasks').values({ id, consumer, owner, context_id: asKey(contextId), ...row })
       : tx.db.updateTable('tasks').set(row).where('id', '=', id)
     ).execute();
-    tx.afterCommit(() => {
-      for (const watcher of watchers.get(id) ?? []) watcher({ task, events });
-    });
+    changed(tx, { task, events });
   }
 
   /**
@@ -108,33 +88,6 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
     }
   }
 
-  async function list(filter: TaskFilter): Promise<TaskPage> {
-    const { consumer, agent, contextId, state, updatedSince, pageSize = PAGE_SIZE.usual, pageToken } = filter;
-    if (!Number.isInteger(pageSize) || pageSize < 1 || pageSize > PAGE_SIZE.most) {
-      throw new CantonA2AError('invalid', `pageSize must be a whole number from 1 to ${PAGE_SIZE.most}.`);
-    }
-    let matching = store.db.selectFrom('tasks');
-    if (consumer) matching = matching.where('consumer', '=', consumer);
-    if (agent) matching = matching.where('owner', '=', agent.owner).where('agent_id', '=', agent.agentId);
-    if (filter.agents) matching = matching.where(sql<string>`owner || '/' || agent_id`, 'in', filter.agents);
-    if (contextId) matching = matching.where('context_id', '=', contextId);
-    if (state) matching = matching.where('state', '=', state);
-    if (updatedSince) matching = matching.where('updated_at', '>=', updatedSince);
-    if (filter.mayHaveRun) matching = matching.where((row) => row('may_have_run', '=', row.lit(1)));
-
-    const after = pageToken ? readPageToken(pageToken) : undefined;
-    const rest = after
-      ? matching.where((row) => row(row.refTuple('updated_at', 'id'), '<', row.tuple(...after)))
-      : matching;
-    const newest = rest.select('data').orderBy('updated_at', 'desc').orderBy('id', 'desc');
-    const rows = await newest.limit(pageSize + 1).execute();
-    const { total } = await matching.select((row) => row.fn.countAll<number>().as('total')).executeTakeFirstOrThrow();
-    const tasks: GatewayTask[] = rows.slice(0, pageSize).map((row) => JSON.parse(row.data));
-    const last = rows.length > pageSize ? tasks.at(-1) : undefined;
-    const nextPageToken = last ? Buffer.from(`${last.updatedAt} ${last.id}`).toString('base64url') : '';
-    return { tasks, pageSize, totalSize: total, nextPageToken };
-  }
-
   return {
     get: (db: Db, id: string) => findTask(db, 'id', id),
     byContract: (db: Db, contractId: string) => findTask(db, 'contract_id', contractId),
@@ -142,12 +95,5 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
     apply: (tx: Tx, task: GatewayTask, step: Step, moment: Moment = { at: new Date().toISOString() }) =>
       save(tx, task, fold(task, step, moment, capabilities)),
     watch,
-    list,
   };
-}
-
-function readPageToken(token: string): [string, string] {
-  const [, updatedAt, id] = /^([\dTZ:.-]+) ([\da-f-]{36})$/.exec(Buffer.from(token, 'base64url').toString()) ?? [];
-  if (!updatedAt || !id) throw new CantonA2AError('invalid', 'pageToken must be the nextPageToken of an earlier page.');
-  return [updatedAt, id];
 }

@@ -5,7 +5,7 @@ import { sendFirstMessage } from './first-message.js';
 import { type PendingTurn, sendTurn, traceTurn } from './further-turn.js';
 import { isLive, type Job, workedMsOf } from './job.js';
 import type { Next, Sitting } from './sitting.js';
-import { endingOf, refusalOf } from './verdict.js';
+import { endingOf, refusalOf, unknown } from './verdict.js';
 
 const REFOLLOW_MS = 200;
 
@@ -52,6 +52,7 @@ async function park(sitting: Sitting): Promise<Next> {
 
 async function step(sitting: Sitting): Promise<Next> {
   const { taskId, isFresh } = sitting.known;
+  if (sitting.current().restored) return unknown("the worker's store was restored while the agent had the task.");
   if (!taskId) return sendFirstMessage(sitting);
   const reason = sitting.reasonToGiveUp();
   if (reason) return sitting.giveUp(reason);

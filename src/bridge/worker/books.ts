@@ -1,6 +1,6 @@
 /** The worker's durable writes: each changes a job, and queues what the ledger must hear of it, in one step. */
 import type { Logger } from 'pino';
-import type { Store, Tx } from '../../store/store.js';
+import type { Tx, Write } from '../../store/store.js';
 import { backoffMs, pause } from '../../util/backoff.js';
 import { editConversation, emptyConversation, type Said } from '../conversation.js';
 import type { Outbox } from '../outbox.js';
@@ -13,19 +13,19 @@ export type Books = ReturnType<typeof createBooks>;
 interface BooksOptions {
   jobs: Jobs;
   outbox: Outbox<Intent>;
-  store: Store;
+  write: Write;
   log: Logger;
   halted: AbortSignal;
 }
 
 export const UNRECORDED = 'The request was withdrawn after the agent was called, so it has no record.';
 
-export function createBooks({ jobs, outbox, store, log, halted }: BooksOptions) {
+export function createBooks({ jobs, outbox, write, log, halted }: BooksOptions) {
   /** Tries until the store takes it, since what an agent has answered may exist nowhere else. */
   async function edit(id: string, change: (job: Job, tx: Tx) => unknown): Promise<void> {
     for (let failures = 0; ; failures++) {
       try {
-        return await store.write(async (tx) => {
+        return await write(async (tx) => {
           const job = await jobs.get(tx.db, id);
           if (!job) return;
           await change(job, tx);
@@ -61,6 +61,8 @@ export function createBooks({ jobs, outbox, store, log, halted }: BooksOptions) 
   async function close(tx: Tx, job: Job, { verdict, kept }: Ending): Promise<void> {
     const failure = verdict.outcome === 'Failure' ? verdict.failure : undefined;
     const lacking = kept === undefined ? undefined : "The ledger did not get the agent's answer.";
+    const { id, traceId, agentId } = job;
+    tx.afterCommit(() => log.info({ job: id, traceId, agentId, outcome: verdict.outcome }, 'a job ended'));
     Object.assign(job, { phase: 'closing', kept, flag: failure?.mayHaveRun ? failure.reason : lacking });
     if (job.contract) return outbox.add(tx, laneOf(job), { subject: job.id, intent: { kind: 'close', verdict } });
     if (failure?.mayHaveRun !== false) Object.assign(job, { flag: UNRECORDED, kept: kept ?? verdict });

@@ -4,6 +4,7 @@ import type { Command, TypeId } from '../../ledger/ledger.js';
 import type { Tx } from '../../store/store.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
+import type { Courier, Draft } from '../courier.js';
 import { type Funding, fundingOf, throughEscrow } from '../fees/payee.js';
 import { fundedIn } from '../fees/terms.js';
 import {
@@ -15,7 +16,6 @@ import {
 } from '../fees/token.js';
 import type { Follower } from '../follower.js';
 import { Types } from '../model.js';
-import type { Courier, Draft } from '../outbox.js';
 import { render } from '../template.js';
 import { UNRECORDED } from './books.js';
 import type { Intent, Job, Verdict } from './job.js';

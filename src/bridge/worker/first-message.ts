@@ -1,6 +1,7 @@
 /** Hands a request to the agent, once. */
 import { fundedIn } from '../fees/terms.js';
 import type { StreamResponse } from '../protocol.js';
+import { deadlineOf } from './job.js';
 import type { Call } from './line.js';
 import type { Next, Sitting } from './sitting.js';
 import { declined, failed, unknown } from './verdict.js';
@@ -9,7 +10,7 @@ import { declined, failed, unknown } from './verdict.js';
 async function call(sitting: Sitting): Promise<Call | undefined> {
   const { current, letters, books, known } = sitting;
   const first = letters.first(current(), sitting.capability, sitting.mapping);
-  const leave = await letters.enter(current());
+  const leave = await letters.enter(current(), sitting.halted);
   let stored: Promise<void> | undefined;
 
   function keepIds({ task, message, statusUpdate, artifactUpdate }: StreamResponse): void {
@@ -44,7 +45,7 @@ export async function sendFirstMessage(sitting: Sitting): Promise<Next> {
   if (cancelAsked || !contract) {
     return { kind: 'Canceled', reason: 'Cancelled before the agent took it up.', mayHaveRun: isRepeat };
   }
-  if (!isRepeat && Date.parse(header?.ticket.deadline ?? '') < Date.now()) return declined('Its deadline has passed.');
+  if (!isRepeat && deadlineOf(sitting.current()) < Date.now()) return declined('Its deadline has passed.');
   const fault = !isRepeat && fundedIn(header) && (await sitting.fundingFault(sitting.current()));
   if (fault) return declined(fault);
 

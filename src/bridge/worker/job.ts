@@ -1,8 +1,8 @@
 import type { TypeId } from '../../ledger/ledger.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Conversation } from '../conversation.js';
+import type { Lane } from '../courier.js';
 import type { Failure, Header, Metrics } from '../model.js';
-import type { Lane } from '../outbox.js';
 import type { Message } from '../protocol.js';
 
 export type Phase =
@@ -52,6 +52,8 @@ export interface Job {
   /** What the progress notes add up to. */
   told?: Conversation;
   notes: { written: number; seen: number; bytes: number };
+  /** It was under way in a store that was then restored, so neither side's story of it can be taken up. */
+  restored?: true;
   recordId?: string;
   /** Why the operator should look at it. */
   flag?: string;
@@ -71,6 +73,9 @@ export type Intent =
   | { kind: 'close'; verdict: Verdict; unfunded?: true; failingSince?: number };
 
 export const laneOf = ({ party, consumer }: Job): Lane => ({ id: `${party} for ${consumer}`, party });
+
+/** Not a number, where the request has none. */
+export const deadlineOf = ({ header }: Job): number => Date.parse(header?.ticket.deadline ?? '');
 
 /** A finished job stays for ever, so that its id never runs again, and so it keeps only what an operator needs. */
 export function finish(job: Job): void {

@@ -1,11 +1,13 @@
 /** Where jobs are kept and found. */
-import type { Db, Tx } from '../../store/store.js';
+import type { Db, Store, Tx } from '../../store/store.js';
 import type { Job, Phase } from './job.js';
 
 export type Jobs = ReturnType<typeof createJobs>;
 
 /** `onSaved` hears of each change once it is durable. */
-export function createJobs(onSaved: (job: Job) => void) {
+export function createJobs(store: Store, onSaved: (job: Job) => void) {
+  const saved = store.topic('job', onSaved);
+
   async function find(db: Db, column: 'id' | 'contract_id', value: string): Promise<Job | undefined> {
     const row = await db.selectFrom('jobs').select('data').where(column, '=', value).executeTakeFirst();
     return row && JSON.parse(row.data);
@@ -22,7 +24,7 @@ export function createJobs(onSaved: (job: Job) => void) {
       ? tx.db.insertInto('jobs').values({ id: job.id, party: job.party, ...row })
       : tx.db.updateTable('jobs').set(row).where('id', '=', job.id)
     ).execute();
-    tx.afterCommit(() => onSaved(job));
+    saved(tx, job);
   }
 
   return {

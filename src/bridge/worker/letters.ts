@@ -1,4 +1,5 @@
 /** Words a job's messages for the agent, in the agent's own task and context ids. */
+import type { Leases } from '../../store/leases.js';
 import type { Store, Tx } from '../../store/store.js';
 import { schemaCheck } from '../../util/schemas.js';
 import type { Capability } from '../capabilities.js';
@@ -22,10 +23,7 @@ const checkOptions = schemaCheck<SendOptions>('exchange.schema.json', 'sendOptio
 const contextKeyOf = ({ id, party, consumer, header }: Job): string =>
   deriveId('context', party, consumer, header?.ticket.contextId ?? id);
 
-export function createLetters(store: Store, jobs: Jobs) {
-  /** The contexts whose first message is on its way. Only its answer tells the others which id to use. */
-  const opening = new Map<string, Promise<void>>();
-
+export function createLetters(store: Store, jobs: Jobs, leases: Leases) {
   async function upstreamContext(job: Job): Promise<string | undefined> {
     const known = store.db.selectFrom('contexts').select('upstream_id').where('id', '=', contextKeyOf(job));
     return (await known.executeTakeFirst())?.upstream_id;
@@ -60,18 +58,12 @@ export function createLetters(store: Store, jobs: Jobs) {
       if (manifest.id !== EXCHANGE) return typedMessage(job.id, manifest.id, checked, mapping);
       return parseUserMessage(String(checked.message), job.header?.ticket.messageId ?? job.id);
     },
-    /** Waits for the job's turn to open its context. The result ends that turn. */
-    async enter(job: Job): Promise<() => void> {
-      const key = contextKeyOf(job);
-      while (opening.has(key)) await opening.get(key);
-      let resolve = () => {};
-      const mine = new Promise<void>((done) => (resolve = done));
-      opening.set(key, mine);
-      const leave = () => {
-        if (opening.get(key) === mine) opening.delete(key);
-        resolve();
-      };
-      return leave;
+    /** Only the answer to a context's first message tells the others which id to use. The result ends the job's turn. */
+    async enter(job: Job, signal: AbortSignal): Promise<() => void> {
+      if (store.shared && (await upstreamContext(job))) return () => {};
+      const lease = await leases.wait(contextKeyOf(job), { signal });
+      if (!lease) throw signal.reason;
+      return lease.release;
     },
     async keepContext({ db }: Tx, job: Job, upstreamId: string): Promise<void> {
       await db

@@ -106,7 +106,7 @@ export function createProjection(options: ProjectionOptions): Projection {
   function end(tx: Tx, job: Job, recordId?: string): Promise<void> {
     Object.assign(job, { contract: undefined, recordId });
     if (job.phase === 'held' && recordId) job.flag = undefined;
-    if (job.phase !== 'running' && job.phase !== 'parked') finish(job);
+    if ((job.restored && recordId) || (job.phase !== 'running' && job.phase !== 'parked')) finish(job);
     return jobs.save(tx, job);
   }
 

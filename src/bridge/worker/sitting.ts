@@ -20,7 +20,7 @@ export interface Desk {
   /** Why a funded request must not be started, if there is a reason. */
   fundingFault(job: Job): Promise<string | undefined>;
   log: Logger;
-  /** The process is going away. What is unfinished is taken up from the store. */
+  /** The process is going away, or has lost the job to another. What is unfinished is taken up from the store. */
   halted: AbortSignal;
 }
 

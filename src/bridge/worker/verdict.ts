@@ -35,7 +35,8 @@ export const unknown = (why: string): Stop => failed(`Outcome unknown: ${why}`);
 
 /** The consumer may run any software, so its request may hold what is no input. */
 export function refusalOf(error: unknown): Stop {
-  if (error instanceof CantonA2AError) return declined(`The request cannot be read. ${error.message}`);
+  const isOutage = error instanceof CantonA2AError && error.code === 'unavailable';
+  if (error instanceof CantonA2AError && !isOutage) return declined(`The request cannot be read. ${error.message}`);
   throw error;
 }
 

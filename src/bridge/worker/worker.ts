@@ -2,6 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { Ledger } from '../../ledger/ledger.js';
+import type { Lease, Leases } from '../../store/leases.js';
 import type { Store, Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
@@ -31,6 +32,7 @@ export interface WorkerOptions {
   shutdownSeconds: number;
   ledger: Ledger;
   store: Store;
+  leases: Leases;
   log: Logger;
   /** Without these it declines every funded request, and needs no fee package on the ledger. */
   fees?: FeeOptions;
@@ -40,24 +42,36 @@ export type Worker = ReturnType<typeof createWorker>;
 
 export const jobFeed = (party: string): string => `jobs/${party}`;
 
-export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log, fees }: WorkerOptions) {
+export function createWorker(options: WorkerOptions) {
+  const { owner, capabilities, pace, shutdownSeconds, ledger, store, leases, log, fees } = options;
   const halting = new AbortController();
   const halted = halting.signal;
   setMaxListeners(0, halted);
   /** By party. */
   const served = new Map<string, { agent: ServedAgent; scheduler: Scheduler }>();
   const feeds = new Map<string, Follower>();
-  const jobs = createJobs((job) => served.get(job.party)?.scheduler.notice(job));
-  const outbox = createOutbox({ courier: createCourier({ jobs, capabilities, feeds, fees }), ledger, store, log });
-  const books = createBooks({ jobs, outbox, store, log, halted });
+  const jobs = createJobs(store, (job) => served.get(job.party)?.scheduler.notice(job));
+  const outbox = createOutbox({
+    courier: createCourier({ jobs, capabilities, feeds, fees }),
+    ledger,
+    store,
+    leases,
+    log,
+  });
+  const books = createBooks({ jobs, outbox, write: store.write, log, halted });
   const desk = {
     books,
-    letters: createLetters(store, jobs),
+    letters: createLetters(store, jobs, leases),
     pace,
     log,
     halted,
     fundingFault: (job: Job) => fundingFault(store.db, job, fees),
   };
+  const deskUnder = ({ write, signal: halted }: Lease) => ({
+    ...desk,
+    halted,
+    books: createBooks({ jobs, outbox, write, log, halted }),
+  });
 
   /** For an agent that is served already, new calls use the new settings. */
   async function serve(agent: ServedAgent): Promise<void> {
@@ -74,11 +88,23 @@ export function createWorker({ owner, capabilities, pace, shutdownSeconds, ledge
     const query = fees ? withEscrows(serviceQuery(party)) : serviceQuery(party);
     const feed = await startFollower({ feed: jobFeed(party), query, projection, ledger, store, log });
     const latest = (): ServedAgent => served.get(party)?.agent ?? agent;
-    const scheduler = createScheduler({ agent: latest, ready: feed.ready, jobs, capabilities, store, desk });
+    const scheduler = createScheduler({
+      agent: latest,
+      ready: feed.ready,
+      jobs,
+      capabilities,
+      store,
+      leases,
+      desk,
+      deskUnder,
+    });
     served.set(party, { agent, scheduler });
     feeds.set(party, feed);
     await outbox.resume(party);
-    for await (const job of jobs.inPhases(store.db, party, LIVE_PHASES)) scheduler.notice(job);
+    // In a write, so that no job is noticed in an older state than one that was heard of.
+    await store.write(async (tx) => {
+      for await (const job of jobs.inPhases(tx.db, party, LIVE_PHASES)) scheduler.notice(job);
+    });
   }
 
   async function find(db: Store['db'], id: string): Promise<Job> {

@@ -1,5 +1,4 @@
 /** Starts the registry, the gateway or both: the consumer's side, which shares one directory of roles. */
-import { existsSync, writeFileSync } from 'node:fs';
 import { createGuard, type GuardOptions } from '../../a2a/outbound/guard.js';
 import { createRequestHandler } from '../../a2a/server/handler.js';
 import type { EdgeOptions } from '../../a2a/server/http-call.js';
@@ -14,13 +13,17 @@ import type { ChangeHook } from '../../bridge/gateway/tasks.js';
 import { newSigningKey, type Registry, startRegistry } from '../../registry/registry.js';
 import { webPage } from '../../registry/web/page.js';
 import type { Store } from '../../store/store.js';
+import { repeat } from '../../util/backoff.js';
 import type { Config } from '../config.js';
-import { dataFile } from '../resources.js';
 import { readSecret } from '../secrets.js';
+import { ownKey } from '../stores.js';
 import { feeOptionsOf } from './fees.js';
 import { startMandates } from './mandates.js';
-import { GATEWAY_STORE, type Host, takeStore } from './role.js';
+import { type Host, takeLeases, takeStore } from './role.js';
 import { createWelcome } from './welcome.js';
+
+/** A party that first called another replica is followed here too, so that its tasks outlive that one. */
+const PARTY_POLL_MS = 2000;
 
 interface Shared {
   parties: string[];
@@ -28,21 +31,15 @@ interface Shared {
   store: Store;
 }
 
-async function signingKeysOf({ registry, dataDir }: Config): Promise<string[]> {
-  if (registry?.signingKeys) return registry.signingKeys.map((key) => readSecret(key, 'registry.signingKeys'));
-  const file = dataFile(dataDir, 'signing-key.pem');
-  if (!existsSync(file)) writeFileSync(file, await newSigningKey(), { mode: 0o600, flush: true });
-  return [readSecret({ file }, 'The signing key')];
-}
-
 async function runRegistry(host: Host, settings: NonNullable<Config['registry']>, shared: Shared): Promise<Registry> {
   const { config, capabilities, access, ledger, log, routes, cleanup, url, grpcUrl } = host;
   const { gatewayUrl = url, strictCards, rootAgent = '' } = settings;
+  const { signingKeys = [await ownKey(config, shared.store, 'signing-key.pem', newSigningKey)] } = settings;
   const registry = await startRegistry({
     ...{ ...shared, capabilities, access, ledger, log },
     ...{ network: config.ledger.network, publicUrl: url, gatewayUrl, grpcUrl, strictCards },
     rootAgent: parseAgentKey(rootAgent),
-    signingKeys: await signingKeysOf(config),
+    signingKeys: signingKeys.map((key) => readSecret(key, 'registry.signingKeys')),
   });
   cleanup.add(registry.stop);
   routes.hot.push(registry.serveCard);
@@ -58,11 +55,12 @@ async function runGateway(
   { registry, resolve }: { registry?: Registry; resolve?: GuardOptions['resolve'] },
 ) {
   const { capabilities, access, ledger, log, routes, cleanup, stopping } = host;
-  const { allowWebhooks, reusedMessageIds, heartbeatSeconds } = settings;
+  const { allowWebhooks, heartbeatSeconds } = settings;
+  const leases = await takeLeases(host, shared.store);
   const guard = createGuard({ allow: allowWebhooks, resolve });
-  const push = createPush({ store: shared.store, guard, log });
+  const push = createPush({ store: shared.store, leases, guard, log });
   cleanup.add(() => Promise.all([push.stop(), guard.close()]));
-  const mandates = await startMandates(host);
+  const mandates = await startMandates(host, shared.store);
   const onChange: ChangeHook = async (tx, change) => {
     await mandates.onChange(tx, change);
     await push.onChange(tx, change);
@@ -72,7 +70,8 @@ async function runGateway(
     capabilities,
     ledger,
     log,
-    reusedMessageIds,
+    leases,
+    settings,
     onChange,
     ...feeOptionsOf(host),
   });
@@ -101,7 +100,7 @@ function configuredParties({ apiKeys, anonymousParty }: Config): string[] {
 
 export async function startConsumerRoles(host: Host, resolve?: GuardOptions['resolve']) {
   const { config, ledger, log, cleanup } = host;
-  const store = await takeStore(host, GATEWAY_STORE);
+  const store = await takeStore(host, 'gateway');
   const parties = configuredParties(config);
   const directory = await startDirectory({
     parties: [...parties, ...(config.registry?.parties ?? [])],
@@ -118,7 +117,12 @@ export async function startConsumerRoles(host: Host, resolve?: GuardOptions['res
   // Readiness goes by the configured parties. One that a key names later may never be ours to read.
   const feeds = [directory, registry, gateway].flatMap((part) => [...(part?.feeds.values() ?? [])]);
   const { welcome, follow } = createWelcome({ directory, registry, gateway });
-  for (const party of await servedParties(store)) await follow({ party });
+  async function followServed(): Promise<void> {
+    for (const party of await servedParties(store)) await follow({ party });
+  }
+  await followServed();
+  if (store.shared)
+    cleanup.add(repeat(PARTY_POLL_MS, followServed, (err) => log.debug({ err }, 'no parties were read')));
   const grpc = edge && { ...edge, welcome, rootAgent: parseAgentKey(config.registry?.rootAgent ?? '') };
   return { feeds: () => feeds, backlog: () => gateway?.backlog() ?? 0, store, welcome, grpc };
 }

@@ -1,16 +1,16 @@
 /** Puts the mandate and spending checks in front of one network's gateway. */
 import { createPublicKey, type KeyObject } from 'node:crypto';
-import { existsSync, writeFileSync } from 'node:fs';
 import type { PricingOptions } from '../../access/mandates/command.js';
 import { createControls } from '../../access/mandates/controls.js';
 import { checkoutRoutes } from '../../api/checkouts.js';
 import type { Gateway } from '../../bridge/gateway/gateway.js';
 import { createSigner, newSigningKey } from '../../registry/card/signing.js';
+import type { Store } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { schemaCheck } from '../../util/schemas.js';
 import type { Secret } from '../config.js';
-import { dataFile } from '../resources.js';
 import { readSecret } from '../secrets.js';
+import { ownKey } from '../stores.js';
 import type { Host } from './role.js';
 
 interface Settings extends PricingOptions {
@@ -39,16 +39,14 @@ function publicKeyOf(secret: Secret, setting: string): KeyObject {
 const withKeys = <T extends { key: Secret }>(entries: T[] = [], name: string) =>
   entries.map((entry, index) => ({ ...entry, key: publicKeyOf(entry.key, `${SETTING}.${name}.${index}.key`) }));
 
-function ownKey(dataDir: string): Secret {
-  const file = dataFile(dataDir, 'mandate-key.pem');
-  if (!existsSync(file)) writeFileSync(file, newSigningKey(), { mode: 0o600, flush: true });
-  return { file };
-}
-
-export async function startMandates({ config, access, url }: Host) {
+export async function startMandates({ config, access, url }: Host, store: Store) {
   const given = config.gateway?.mandates;
   const settings = given ? checkSettings(given, SETTING) : {};
-  const { signingKeys = [ownKey(config.dataDir)], audience = url, checkoutSeconds = 900 } = settings;
+  const {
+    signingKeys = [await ownKey(config, store, 'mandate-key.pem', newSigningKey)],
+    audience = url,
+    checkoutSeconds = 900,
+  } = settings;
   const pems = signingKeys.map((key) => readSecret(key, `${SETTING}.signingKeys`));
   const signer = await createSigner({ pems, publicUrl: `${url}/v1/mandates` });
   const controls = createControls({

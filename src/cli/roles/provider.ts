@@ -6,12 +6,12 @@ import { EXCHANGE } from '../../bridge/model.js';
 import type { Upstream } from '../../bridge/upstream.js';
 import { DEFAULT_SETTINGS } from '../../bridge/worker/agent.js';
 import { createWorker } from '../../bridge/worker/worker.js';
-import { pause } from '../../util/backoff.js';
+import { repeat } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import type { AgentConfig, WorkerConfig } from '../config.js';
 import { reachOf } from '../secrets.js';
 import { workerFeesOf } from './fees.js';
-import { type Host, type RunningRole, takeStore, WORKER_STORE } from './role.js';
+import { type Host, type RunningRole, takeLeases, takeStore } from './role.js';
 
 /** `expose` is another process, which leaves its word in the store. */
 const EXPOSURE_POLL_MS = 500;
@@ -36,14 +36,15 @@ function checkAgent(agentId: string, agent: AgentConfig, capabilities: Capabilit
 }
 
 export async function startProviderRole(host: Host, settings: WorkerConfig): Promise<RunningRole> {
-  const { capabilities, access, ledger, log, routes, cleanup, stopping } = host;
+  const { capabilities, access, ledger, log, routes, cleanup } = host;
   const { owner, progress: pace, shutdownSeconds } = settings;
   const configured = new Map(Object.entries(settings.agents));
   for (const [agentId, agent] of configured) checkAgent(agentId, agent, capabilities);
 
   const fees = workerFeesOf(settings);
-  const store = await takeStore(host, WORKER_STORE);
-  const worker = createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, log, fees });
+  const store = await takeStore(host, 'worker');
+  const leases = await takeLeases(host, store);
+  const worker = createWorker({ owner, capabilities, pace, shutdownSeconds, ledger, store, leases, log, fees });
   const upstreams: Upstream[] = [];
   cleanup.add(() => Promise.all(upstreams.map((upstream) => upstream.close())));
   cleanup.add(worker.stop);
@@ -68,18 +69,11 @@ export async function startProviderRole(host: Host, settings: WorkerConfig): Pro
     }
   }
 
-  async function keepServing(): Promise<void> {
-    while (await pause(EXPOSURE_POLL_MS, stopping).then(() => !stopping.aborted)) {
-      await serveAll().catch((err) => log.error({ err }, 'an exposed agent could not be served'));
-    }
-  }
-
   await serveAll();
   for (const agentId of configured.keys()) {
     if (!served.has(agentId)) log.warn({ agentId }, 'this agent has no party yet: run `canton-a2a expose` for it');
   }
-  const polling = keepServing();
-  cleanup.add(() => polling);
+  cleanup.add(repeat(EXPOSURE_POLL_MS, serveAll, (err) => log.error({ err }, 'an exposed agent could not be served')));
   routes.routers.push(jobRoutes({ worker, access }));
-  return { feeds: () => [...worker.feeds.values()], backlog: worker.backlog, jobs: worker.load };
+  return { feeds: () => [...worker.feeds.values()], backlog: worker.backlog, jobs: worker.load, store };
 }

@@ -8,14 +8,13 @@ import { schemaCheck } from '../../util/schemas.js';
 import { checkParty } from '../config.js';
 import { type Host, type RunningRole, takeStore } from './role.js';
 
-const AUDITOR_STORE = 'auditor.db';
 const checkAuditor = schemaCheck<{ parties: string[] }>('auditor.schema.json');
 
 async function startAuditor(host: Host): Promise<Traces> {
   const { config, ledger, log, cleanup } = host;
   const { parties } = checkAuditor(config.auditor, 'auditor');
   for (const [index, party] of parties.entries()) checkParty(party, `auditor.parties.${index}`);
-  const traces = await startTraces({ parties, ledger, log, store: await takeStore(host, AUDITOR_STORE) });
+  const traces = await startTraces({ parties, ledger, log, store: await takeStore(host, 'auditor') });
   cleanup.add(traces.stop);
   return traces;
 }

@@ -4,10 +4,13 @@ import type { Routes } from '../../api/app.js';
 import type { Capabilities } from '../../bridge/capabilities.js';
 import type { Follower } from '../../bridge/follower.js';
 import type { Ledger } from '../../ledger/ledger.js';
+import { type Leases, openLeases } from '../../store/leases.js';
 import { lockStore } from '../../store/lock.js';
-import { openStore, type Store } from '../../store/store.js';
+import type { Store } from '../../store/store.js';
+import type { CantonA2AError } from '../../util/errors.js';
 import type { Config } from '../config.js';
 import { type Cleanup, dataFile } from '../resources.js';
+import { openNamedStore, type StoreName } from '../stores.js';
 
 /** What every role is started with. It adds its own routes and its own cleanup. */
 export interface Host {
@@ -20,6 +23,8 @@ export interface Host {
   cleanup: Cleanup;
   /** Fires when the server begins to stop. */
   stopping: AbortSignal;
+  /** A store no longer fits what this process remembers, so it must stop. */
+  onLost?(error: CantonA2AError): void;
   /** Where callers reach this network's routes. */
   url: string;
   grpcUrl?: string;
@@ -28,16 +33,25 @@ export interface Host {
 export interface RunningRole {
   feeds(): Follower[];
   backlog(): number;
+  store?: Store;
   jobs?(): { running: number; waiting: number }[];
 }
 
-export const WORKER_STORE = 'worker.db';
-export const GATEWAY_STORE = 'gateway.db';
-
-export async function takeStore({ config, cleanup }: Pick<Host, 'config' | 'cleanup'>, name: string): Promise<Store> {
-  const file = dataFile(config.dataDir, name);
-  cleanup.add(lockStore(file));
-  const store = await openStore(file);
+/** Opens a store for as long as the server runs. */
+export async function takeStore(
+  host: Pick<Host, 'config' | 'cleanup' | 'onLost'> & { log?: Logger },
+  given: StoreName | `${StoreName}.db`,
+): Promise<Store> {
+  const name = given.replace('.db', '') as StoreName;
+  const { config, cleanup } = host;
+  if (!config.database) cleanup.add(lockStore(dataFile(config.dataDir, `${name}.db`)));
+  const store = await openNamedStore(host, name);
   cleanup.add(() => store.close());
   return store;
+}
+
+export async function takeLeases({ cleanup, log }: Host, store: Store): Promise<Leases> {
+  const leases = await openLeases(store, log);
+  cleanup.add(leases.close);
+  return leases;
 }

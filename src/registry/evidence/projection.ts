@@ -1,4 +1,5 @@
 /** Keeps one row for each request that a party can see, and follows it through its contracts. */
+
 import type { Projection } from '../../bridge/follower.js';
 import {
   type RecordEvent,
@@ -7,6 +8,7 @@ import {
   serviceEventsOf,
   snapshotEvents,
 } from '../../bridge/service-events.js';
+import { asKey } from '../../store/schema.js';
 import type { Db } from '../../store/store.js';
 import type { Tables } from '../../store/tables.js';
 import { type Episode, isOpen } from './episode.js';
@@ -63,7 +65,7 @@ export function createEpisodes(viewer: string): Projection {
       // A confirmation makes a new contract, and that must not rewrite the verdict.
       record: first ? { ...first, attested: record?.attested ?? false } : record,
     };
-    const agentId = header?.agentId ?? before?.agent_id ?? '';
+    const agentId = asKey(header?.agentId ?? before?.agent_id ?? '');
     const row = { contract_id: contract.contractId, owner, agent_id: agentId, agent, episode };
     if (before) return replace(db, before, row);
     return db

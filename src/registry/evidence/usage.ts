@@ -1,9 +1,11 @@
 /** How much of its daily limits a consumer has used, by its quota contracts. */
+
 import type { Role } from '../../bridge/directory.js';
 import { paidIn, quotaIdOf } from '../../bridge/fees/terms.js';
 import type { Projection } from '../../bridge/follower.js';
 import type { Quota } from '../../bridge/model.js';
 import type { Contract } from '../../ledger/ledger.js';
+import { asKey } from '../../store/schema.js';
 import type { Db } from '../../store/store.js';
 
 export interface Usage {
@@ -16,7 +18,7 @@ export interface Usage {
 
 const DAY_MS = 86_400_000;
 
-const quotaKey = (owner: string, quotaId: string): string => `${owner}/${quotaId}`;
+const quotaKey = (owner: string, quotaId: string): string => asKey(`${owner}/${quotaId}`);
 
 /** Takes quota contracts only. */
 export function createUsage(consumer: string): Projection {

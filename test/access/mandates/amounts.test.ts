@@ -5,7 +5,7 @@ import { giveBack, reserve } from '../../../src/access/mandates/books.js';
 import { createPricing } from '../../../src/access/mandates/command.js';
 import { takeMandates } from '../../../src/access/mandates/presented.js';
 import { fromUnits } from '../../../src/bridge/values.js';
-import { openStore } from '../../../src/store/store.js';
+import { openStore } from '../../../src/store/sqlite.js';
 import { CHECKOUT_KEY, PAYMENT_KEY } from './wallet.js';
 
 const minorUnits = createMinorUnits({ USDCX: 6 });

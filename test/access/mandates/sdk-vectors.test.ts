@@ -5,7 +5,7 @@ import { afterAll, expect, it } from 'vitest';
 import { createMinorUnits, toUnits } from '../../../src/access/mandates/amounts.js';
 import { reserve } from '../../../src/access/mandates/books.js';
 import { matchPair, verifyPair } from '../../../src/access/mandates/verify.js';
-import { openStore } from '../../../src/store/store.js';
+import { openStore } from '../../../src/store/sqlite.js';
 
 const lines = readFileSync(new URL('sdk-vectors.jsonl', import.meta.url), 'utf8')
   .trim()
