@@ -38,7 +38,7 @@ export interface Draft<Intent, Errand = never> {
    */
   add(item: Item<Intent>): Promise<'added' | 'moot' | 'later' | LedgerError>;
   /** Each errand becomes one more command, through `prepare`. */
-  finish(): { commands: Command[]; errands?: Errand[]; commandIdSuffix?: string };
+  finish(): { commands: Command[]; errands?: Errand[]; commandIdSuffix?: string; traceIds: Set<string> };
 }
 
 /** Intents hold no contract ids: those are found at the last moment. */

@@ -91,9 +91,17 @@ export function createLanes<Intent, Errand>(store: Store, onWaiting: (lane: Lane
     }
     if (rows.length === 0) return undefined;
 
-    const { commands, errands, commandIdSuffix = '' } = draft.finish();
+    const { commands, errands, commandIdSuffix = '', traceIds } = draft.finish();
+    // A transaction has one trace context, which must not pass off other traces' work as its own.
+    const traceId = traceIds.size === 1 ? [...traceIds][0] : undefined;
     const commandId = randomBytes(12).toString('hex') + commandIdSuffix;
-    const submission = { commandId, actAs: lane.party, commands, errands: errands?.length ? errands : undefined };
+    const submission = {
+      commandId,
+      actAs: lane.party,
+      commands,
+      traceId,
+      errands: errands?.length ? errands : undefined,
+    };
     await tx.db
       .insertInto('batches')
       .values({ lane: lane.id, data: JSON.stringify(submission) })

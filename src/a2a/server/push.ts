@@ -13,6 +13,7 @@ import type { Leases } from '../../store/leases.js';
 import type { Store } from '../../store/store.js';
 import { backoffMs, pause } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
+import { traceHeaders } from '../../util/traceparent.js';
 import type { Guard } from '../outbound/guard.js';
 
 interface Owed {
@@ -27,11 +28,12 @@ const GIVE_UP_MS = 24 * 3600 * 1000;
 
 const [current, legacy] = [new V1PushNotificationSerializer(), new V03PushNotificationSerializer()];
 
-function requestOf({ version, token, authentication }: Webhook, event: Event) {
+function requestOf({ version, token, authentication }: Webhook, event: Event, traceId: string) {
   const { body, contentType } = (version === '0.3' ? legacy : current).serialize(StreamResponse.fromJSON(event));
   const { scheme, credentials } = authentication ?? {};
   const headers = {
     'content-type': contentType,
+    ...traceHeaders(traceId),
     ...(token && { 'x-a2a-notification-token': token }),
     ...(scheme && credentials && { authorization: `${scheme} ${credentials}` }),
   };
@@ -62,7 +64,9 @@ export function createPush({ store, leases, guard, log }: PushOptions) {
     limits.set(task.consumer, limit);
     let refusal: string;
     try {
-      const { status } = await limit(() => guard.request(webhook.url, { ...requestOf(webhook, event), signal }));
+      const { status } = await limit(() =>
+        guard.request(webhook.url, { ...requestOf(webhook, event, task.traceId), signal }),
+      );
       if (status >= 200 && status < 300) return undefined;
       if (status >= 500 || status === 408 || status === 429) return `HTTP ${status}`;
       refusal = `HTTP ${status}`;

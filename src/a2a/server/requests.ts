@@ -14,6 +14,7 @@ import { State } from '../../bridge/protocol.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { isObject } from '../../util/json.js';
 import { schemaCheck } from '../../util/schemas.js';
+import { traceIdIn } from '../../util/traceparent.js';
 import type { Guard } from '../outbound/guard.js';
 import type { Call } from './call.js';
 
@@ -64,7 +65,7 @@ export function sendRequestOf(
   return {
     message: Message.toJSON(message),
     idempotencyKey: key === undefined ? undefined : checkId(key, 'Idempotency-Key'),
-    traceId: /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[\da-f]{16}-/.exec(String(call.headers.traceparent))?.[1],
+    traceId: traceIdIn(call.headers.traceparent),
     metadata: metadata && Object.keys(metadata).length > 0 ? metadata : undefined,
     acceptedOutputModes: modes?.length ? modes : undefined,
   };

@@ -129,6 +129,7 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
     const commands: Command[] = [];
     const named: string[] = [];
     const errands: PayerErrand[] = [];
+    const traceIds = new Set<string>();
     let orders: CheckoutErrand['orders'] | undefined;
 
     async function addRequest(task: GatewayTask, { input, ticket, price: accepted, restored }: RequestIntent) {
@@ -184,12 +185,13 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
         if (isRelease(intent)) return addRelease(subject, intent);
         const task = await tasks.get(tx.db, subject);
         if (!task) return 'moot';
+        traceIds.add(task.traceId);
         if (intent.kind === 'request') return task.stage === 'queued' ? addRequest(task, intent) : 'moot';
         const command = followUp(task, intent);
         if (command) commands.push(command);
         return command ? 'added' : 'moot';
       },
-      finish: () => ({ commands, errands, commandIdSuffix: named.map((id) => `_${id}`).join('') }),
+      finish: () => ({ commands, errands, traceIds, commandIdSuffix: named.map((id) => `_${id}`).join('') }),
     };
   }
 

@@ -59,6 +59,7 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
   function draft(tx: Tx, agent: string): Draft<Intent, AllocationErrand> {
     const commands: Command[] = [];
     const errands: AllocationErrand[] = [];
+    const traceIds = new Set<string>();
     /** Completions that can share one root action, by who audits them. */
     const deliveries = new Map<string, { payload: JsonObject; parcels: { tag: string; command: Exercise }[] }>();
 
@@ -107,6 +108,7 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
           }
           return 'moot';
         }
+        traceIds.add(job.traceId);
         if (intent.kind === 'close') {
           const funding = fees && (await fundingFor(tx, job, intent));
           if (funding && errands.length === MAX_BATCH_FEES) return 'later';
@@ -132,7 +134,7 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
           const only = parcels.length === 1 ? parcels[0]?.command : undefined;
           commands.push(only ?? { kind: 'createAndExercise', ...batch });
         }
-        return { commands, errands };
+        return { commands, errands, traceIds };
       },
     };
   }
