@@ -1,5 +1,7 @@
 import { CantonA2AError, messageOf } from '../util/errors.js';
-import { excerpt, isObject } from '../util/json.js';
+import { excerpt, isObject, type JsonObject } from '../util/json.js';
+import { connectionProblem, type Tls } from '../util/tls.js';
+import type { TokenSource } from '../util/tokens.js';
 
 export type LedgerErrorKind =
   /** Trying again may work. A submission may have committed, so it must keep its command id. */
@@ -30,6 +32,13 @@ export const unreachable = (error: unknown): LedgerError =>
   error instanceof LedgerError
     ? error
     : new LedgerError('transient', `The ledger cannot be reached: ${messageOf(error)}`);
+
+/** Why a call or a stream failed. A token that was to blame is not used again. */
+export function failureOf(cause: unknown, tokens: TokenSource | undefined, tls: Tls | undefined): LedgerError {
+  const error = unreachable(cause instanceof CantonA2AError ? cause : connectionProblem(cause, tls));
+  if (error.kind === 'unauthorized' || error.ledgerCode === 'ACCESS_TOKEN_EXPIRED') tokens?.discard();
+  return error;
+}
 
 /** Canton files these as rejections, but they tell of an outage, which ends with no change to the commands. */
 const OUTAGES = [
@@ -69,11 +78,36 @@ const ASSERTION = /AssertionFailed \(error category \d+\): (.*)/s;
 /** Canton reports a JSON value of the wrong type as its own failure. Only the exception tells the two apart. */
 const UNREADABLE_VALUE = /ujson\.Value\$InvalidData|DateTimeParseException|Exception: Unexpected case/;
 
-export const isCantonError = (body: unknown): boolean => isObject(body) && 'code' in body && 'errorCategory' in body;
+/** How a gRPC status from Canton words its error id, category, correlation id and cause. */
+const STATUS_TEXT = /^(?:[A-Z_]+: )?([A-Z][A-Z_\d]*)\((\d+),[^)]*\): (.*)/s;
+const UNKNOWN_TO_V1 = /Cannot resolve (any )?template ?ID/i;
+
+const isV1Error = (body: JsonObject): boolean => Array.isArray(body.errors) && typeof body.status === 'number';
+
+export const isCantonError = (body: unknown): boolean =>
+  isObject(body) && (('code' in body && 'errorCategory' in body) || isV1Error(body));
+
+export const unknownToV1 = (detail: string): LedgerError =>
+  new LedgerError(
+    'stale',
+    `The participant lacks a template. Upload the canton-a2a DARs to it. (${excerpt(detail, 500)})`,
+    'PACKAGE_NAMES_NOT_FOUND',
+  );
+
+/** JSON API v1 gives some of Canton's errors as text alone, and answers a bad token with HTTP 500. */
+function fromV1({ errors, status, ledgerApiError }: JsonObject): LedgerError {
+  const text = String(errors);
+  const [, code, errorCategory, cause] = STATUS_TEXT.exec(text) ?? [];
+  const grpcCodeValue = isObject(ledgerApiError) ? ledgerApiError.code : undefined;
+  if (code) return toLedgerError({ code, errorCategory, cause });
+  if (grpcCodeValue === GRPC_UNAUTHENTICATED) return fromStatus(401, text);
+  return UNKNOWN_TO_V1.test(text) ? unknownToV1(text) : fromStatus(Number(status), text);
+}
 
 /** Reads an error reply, or an error frame of a stream (which has no HTTP status). */
 export function toLedgerError(body: unknown, status?: number): LedgerError {
   if (!isObject(body) || !isCantonError(body)) return fromStatus(status, String(body));
+  if (isV1Error(body)) return fromV1(body);
   const code = String(body.code);
   const cause = String(body.cause);
   // Canton hides the cause of these, and logs it under the correlation id.

@@ -13,8 +13,9 @@ export interface Contract {
   views: Record<TypeId, JsonObject>;
   signatories: string[];
   synchronizerId: string;
-  /** Where the contract came into this participant's sight. */
+  /** Where the contract came into this participant's sight. In a `whole` update, the earliest that a new one can have. */
   offset: number;
+  /** On a `historyless` ledger, when it was read. */
   createdAt: string;
 }
 
@@ -39,6 +40,10 @@ export interface Update {
   reassigned?: true;
   /** In bytes of traffic. Present only for the party that submitted the transaction. */
   trafficCost?: number;
+  /** It stands for all updates up to its offset, and its events create every contract that was active there. */
+  whole?: true;
+  /** It merges what came after this offset, so it fits only a reader who is exactly there. */
+  follows?: number;
 }
 
 export interface SnapshotRun {
@@ -69,10 +74,19 @@ export interface Submission {
   commands: Command[];
   /** Contracts that the commands need and `actAs` cannot see, as their holder gave them. */
   disclosed?: JsonObject[];
+  /** For the participant's own tracing, where all the commands belong to one trace. */
+  traceId?: string;
 }
 
 /** Every method fails with a `LedgerError`, and makes one attempt: callers decide what to retry. */
 export interface Ledger {
+  /** A submission may hold only one command. */
+  singleCommand?: true;
+  /**
+   * It can tell only the present and what follows. A snapshot may be of a later offset than was asked for, and updates
+   * may merge transactions, go past `until`, or be `whole`. It knows only the bridge's own templates, and no choices.
+   */
+  historyless?: true;
   end(): Promise<number>;
   /** History at and before this offset is gone. It is 0 where nothing was pruned. */
   prunedUpTo(): Promise<number>;
