@@ -56,9 +56,19 @@ function assertUsesTls(urls: (string | undefined)[], setting: string): void {
   throw new CantonA2AError('invalid', `${setting}.tls is set, so ${setting}.url must start with https://.`);
 }
 
+/** Canton takes "Bearer Bearer" over HTTP and not on a websocket, so the mistake would show only in part. */
+function fixedToken(token: Secret, setting: string): TokenSource {
+  const read = () => readSecret(token, setting).trim();
+  if (!/^bearer\s|[\r\n]/i.test(read())) return staticToken(read);
+  throw new CantonA2AError(
+    'invalid',
+    `${setting} must be the token alone, on one line and with no "Bearer" before it.`,
+  );
+}
+
 export function tokensOf({ token, oauth }: Login, setting: string, tls?: Tls): TokenSource | undefined {
   if (token && oauth) throw new CantonA2AError('invalid', `${setting} has both token and oauth. Keep one.`);
-  if (token) return staticToken(readerOf(token, `${setting}.token`));
+  if (token) return fixedToken(token, `${setting}.token`);
   if (!oauth) return undefined;
   return oauthToken({ ...oauth, tls, clientSecret: readerOf(oauth.clientSecret, `${setting}.oauth.clientSecret`) });
 }

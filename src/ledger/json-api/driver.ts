@@ -1,13 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { Agent, request } from 'undici';
 import { backoffMs, pause } from '../../util/backoff.js';
-import { CantonA2AError, messageOf } from '../../util/errors.js';
-import { connectionProblem, type Tls, tlsConnector } from '../../util/tls.js';
-import type { TokenSource } from '../../util/tokens.js';
-import { LedgerError, toLedgerError, unreachable } from '../errors.js';
+import { messageOf } from '../../util/errors.js';
+import { LedgerError } from '../errors.js';
 import type { Contract, Ledger, Query } from '../ledger.js';
 import { createAdmin } from './admin.js';
-import { streamFrames } from './stream.js';
+import { createClient, type JsonApiOptions } from './client.js';
 import {
   decodeSnapshotFrame,
   decodeUpdateFrame,
@@ -18,76 +15,16 @@ import {
   updateFormat,
 } from './wire.js';
 
-export interface JsonApiOptions {
-  url: string;
-  /** Absent only where the participant has no authentication. */
-  tokens?: TokenSource;
-  /** For allocating parties and uploading DARs, where `tokens` belongs to a user who may not. */
-  adminTokens?: TokenSource;
-  tls?: Tls;
-}
-
 /** A token names its user. Without one, submissions must. */
 const USER_WITHOUT_TOKEN = 'canton-a2a';
-/** Longer than the 20 s after which Canton gives up on a request by itself. */
-const REPLY_TIMEOUT_MS = 60_000;
 const LOST_ALLOCATION_RACE = /^REQUEST_ALREADY_IN_FLIGHT|Party already exists/;
 /** Some 20 s in all, which is time for the other allocation to commit. */
 const ALLOCATION_RETRIES = 10;
 
-interface CallOptions {
-  method?: 'PATCH' | 'DELETE';
-  body?: object;
-  signal?: AbortSignal;
-  admin?: boolean;
-}
-
 /** The driver for Canton's JSON Ledger API v2. */
-export function createJsonApiLedger({ url, tokens, adminTokens = tokens, tls }: JsonApiOptions): Ledger {
-  const base = url.replace(/\/+$/, '');
-  const dispatcher = new Agent({
-    connect: tlsConnector(tls),
-    headersTimeout: REPLY_TIMEOUT_MS,
-    bodyTimeout: REPLY_TIMEOUT_MS,
-  });
-
-  function failure(cause: unknown, source: TokenSource | undefined): LedgerError {
-    const error = unreachable(cause instanceof CantonA2AError ? cause : connectionProblem(cause, tls));
-    if (error.kind === 'unauthorized' || error.ledgerCode === 'ACCESS_TOKEN_EXPIRED') source?.discard();
-    return error;
-  }
-
-  async function call<Reply>(path: string, { method, body, signal, admin }: CallOptions = {}): Promise<Reply> {
-    const source = admin ? adminTokens : tokens;
-    const binary = body instanceof Uint8Array;
-    try {
-      const response = await request(base + path, {
-        dispatcher,
-        signal,
-        method: method ?? (body ? 'POST' : 'GET'),
-        headers: {
-          ...(body && { 'content-type': binary ? 'application/octet-stream' : 'application/json' }),
-          ...(source && { authorization: `Bearer ${await source.get()}` }),
-        },
-        body: binary ? body : body && JSON.stringify(body),
-      });
-      const isJson = response.headers['content-type']?.includes('json');
-      const reply = await (isJson ? response.body.json() : response.body.text());
-      if (response.statusCode !== 200 || !isJson) throw toLedgerError(reply, response.statusCode);
-      return reply as Reply;
-    } catch (error) {
-      throw failure(error, source);
-    }
-  }
-
-  async function* stream<Frame>(path: string, body: object, signal?: AbortSignal): AsyncGenerator<Frame[]> {
-    try {
-      const token = await tokens?.get();
-      yield* streamFrames<Frame>({ url: base.replace(/^http/, 'ws') + path, token, tls, request: body, signal });
-    } catch (error) {
-      throw failure(error, tokens);
-    }
-  }
+export function createJsonApiLedger(options: JsonApiOptions): Ledger {
+  const { tokens } = options;
+  const { call, stream, close } = createClient(options);
 
   async function* snapshotRuns(query: Query, at: { offset: number; resume?: string }, signal?: AbortSignal) {
     const body = { activeAtOffset: at.offset, eventFormat: eventFormat(query), streamContinuationToken: at.resume };
@@ -173,6 +110,6 @@ export function createJsonApiLedger({ url, tokens, adminTokens = tokens, tls }: 
 
     admin,
 
-    close: () => dispatcher.destroy(),
+    close,
   };
 }
