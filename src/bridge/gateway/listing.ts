@@ -49,6 +49,13 @@ export async function countTasks(db: Db, filter: TaskFilter): Promise<number> {
   return (await sum.executeTakeFirstOrThrow()).total ?? 0;
 }
 
+export const countByState = (db: Db) =>
+  db
+    .selectFrom('task_counts')
+    .select(({ fn }) => ['state', fn.sum<number>('tasks').as('tasks')])
+    .groupBy('state')
+    .execute();
+
 export async function listTasks(db: Db, filter: TaskFilter): Promise<TaskPage> {
   const { contextId, state, updatedSince, mayHaveRun, pageSize = PAGE_SIZE.usual, pageToken } = filter;
   if (!Number.isInteger(pageSize) || pageSize < 1 || pageSize > PAGE_SIZE.most) {

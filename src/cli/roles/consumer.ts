@@ -124,5 +124,6 @@ export async function startConsumerRoles(host: Host, resolve?: GuardOptions['res
   if (store.shared)
     cleanup.add(repeat(PARTY_POLL_MS, followServed, (err) => log.debug({ err }, 'no parties were read')));
   const grpc = edge && { ...edge, welcome, rootAgent: parseAgentKey(config.registry?.rootAgent ?? '') };
-  return { feeds: () => feeds, backlog: () => gateway?.backlog() ?? 0, store, welcome, grpc };
+  const writerFeeds = () => [...(gateway?.feeds.values() ?? [])];
+  return { feeds: () => feeds, writerFeeds, backlog: () => gateway?.backlog() ?? 0, store, welcome, grpc };
 }

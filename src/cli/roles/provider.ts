@@ -75,5 +75,6 @@ export async function startProviderRole(host: Host, settings: WorkerConfig): Pro
   }
   cleanup.add(repeat(EXPOSURE_POLL_MS, serveAll, (err) => log.error({ err }, 'an exposed agent could not be served')));
   routes.routers.push(jobRoutes({ worker, access }));
-  return { feeds: () => [...worker.feeds.values()], backlog: worker.backlog, jobs: worker.load, store };
+  const feeds = () => [...worker.feeds.values()];
+  return { feeds, writerFeeds: feeds, backlog: worker.backlog, jobs: worker.load, store };
 }

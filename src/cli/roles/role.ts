@@ -32,6 +32,8 @@ export interface Host {
 
 export interface RunningRole {
   feeds(): Follower[];
+  /** The one feed of each party that the role writes as. */
+  writerFeeds?(): Follower[];
   backlog(): number;
   store?: Store;
   jobs?(): { running: number; waiting: number }[];
