@@ -3,6 +3,7 @@ import { Agent, request } from 'undici';
 import { CantonA2AError } from '../../util/errors.js';
 import { connectionProblem, type Tls, tlsConnector } from '../../util/tls.js';
 import type { TokenSource } from '../../util/tokens.js';
+import { traceHeaders } from '../../util/traceparent.js';
 import { type LedgerError, toLedgerError, unreachable } from '../errors.js';
 import { streamFrames } from './stream.js';
 
@@ -23,6 +24,7 @@ interface CallOptions {
   body?: object;
   signal?: AbortSignal;
   admin?: boolean;
+  traceId?: string;
 }
 
 export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApiOptions) {
@@ -39,7 +41,8 @@ export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApi
     return error;
   }
 
-  async function call<Reply>(path: string, { method, body, signal, admin }: CallOptions = {}): Promise<Reply> {
+  async function call<Reply>(path: string, options: CallOptions = {}): Promise<Reply> {
+    const { method, body, signal, admin, traceId } = options;
     const source = admin ? adminTokens : tokens;
     const binary = body instanceof Uint8Array;
     try {
@@ -48,6 +51,7 @@ export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApi
         signal,
         method: method ?? (body ? 'POST' : 'GET'),
         headers: {
+          ...traceHeaders(traceId),
           ...(body && { 'content-type': binary ? 'application/octet-stream' : 'application/json' }),
           ...(source && { authorization: `Bearer ${await source.get()}` }),
         },

@@ -85,7 +85,7 @@ export function createJsonApiLedger(options: JsonApiOptions): Ledger {
       if (until === undefined) throw new LedgerError('transient', 'The ledger ended the update stream.');
     },
 
-    async submit({ commandId, actAs, commands, disclosed }, signal) {
+    async submit({ commandId, actAs, commands, disclosed, traceId }, signal) {
       const body = {
         commandId,
         submissionId: randomUUID(),
@@ -94,8 +94,8 @@ export function createJsonApiLedger(options: JsonApiOptions): Ledger {
         commands: commands.map(encodeCommand),
         disclosedContracts: disclosed,
       };
-      return (await call<{ completionOffset: number }>('/v2/commands/submit-and-wait', { body, signal }))
-        .completionOffset;
+      const options = { body, signal, traceId };
+      return (await call<{ completionOffset: number }>('/v2/commands/submit-and-wait', options)).completionOffset;
     },
 
     async ensureParty(hint, displayName) {
