@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { pino } from 'pino';
 import { startEmbeddedLedger } from '../../src/dev/ledger/server.js';
 import { createJsonApiLedger } from '../../src/ledger/json-api/driver.js';
@@ -28,7 +29,15 @@ interface Rights {
 function cantonNodes() {
   const { CANTON_URL: providerUrl = '', CANTON_CONSUMER_URL: consumerUrl, CANTON_AUTH_SECRET: secret } = process.env;
   if (!consumerUrl || !secret) throw new Error('CANTON_URL needs CANTON_CONSUMER_URL and CANTON_AUTH_SECRET too.');
-  return { providerUrl, consumerUrl, secret, restart: undefined, prune: undefined, close: async () => {} };
+  return {
+    providerUrl,
+    consumerUrl,
+    secret,
+    restart: undefined,
+    reset: undefined,
+    prune: undefined,
+    close: async () => {},
+  };
 }
 
 async function embeddedNode() {
@@ -37,15 +46,24 @@ async function embeddedNode() {
   const options = { file: join(folder, 'ledger.db'), log: pino({ level: 'error' }), authSecret: secret };
   let node = await startEmbeddedLedger(options);
   const { url } = node;
+
+  async function restart(whileDown?: () => unknown) {
+    await node.close();
+    await whileDown?.();
+    node = await startEmbeddedLedger({ ...options, port: Number(new URL(url).port) });
+  }
+
+  function forgetHistory() {
+    const emptied = ['transactions', 'witnesses', 'commands', 'contracts'].map((table) => `DELETE FROM ${table};`);
+    new Database(options.file).exec(`${emptied.join('')} UPDATE participant SET pruned_up_to = 0`).close();
+  }
+
   return {
     providerUrl: url,
     consumerUrl: url,
     secret,
-    async restart(whileDown?: () => Promise<unknown>) {
-      await node.close();
-      await whileDown?.();
-      node = await startEmbeddedLedger({ ...options, port: Number(new URL(url).port) });
-    },
+    restart,
+    reset: () => restart(forgetHistory),
     prune: (upTo: number) => node.prune(upTo),
     async close() {
       await node.close();
@@ -123,8 +141,10 @@ export async function startTestLedger() {
   return {
     provider: participantAt(nodes.providerUrl),
     consumer: participantAt(nodes.consumerUrl),
-    /** Only on the stand-in, like `prune`. It comes back at the same address with the same state. */
+    /** Only on the stand-in, like the next two. It comes back at the same address with the same state. */
     restart: nodes.restart,
+    /** It comes back with its parties and users, and no contracts or history. */
+    reset: nodes.reset,
     prune: nodes.prune,
     async close() {
       await Promise.all(drivers.map((ledger) => ledger.close()));

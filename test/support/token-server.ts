@@ -19,10 +19,10 @@ export const mintToken = (secret: string, userId: string, seconds = TOKEN_SECOND
 export async function startTokenServer(secret: string) {
   const server = createServer(async (request, response) => {
     const form = new URLSearchParams(await text(request));
-    const seconds = Number(request.url?.split('/').at(-1));
+    const [seconds, claimed] = request.url.split('/').slice(-2).map(Number);
     const known = form.get('grant_type') === 'client_credentials' && form.get('client_secret') === CLIENT_SECRET;
     const reply = known
-      ? { access_token: await mintToken(secret, form.get('client_id') ?? '', seconds), expires_in: seconds }
+      ? { access_token: await mintToken(secret, form.get('client_id') ?? '', seconds), expires_in: claimed }
       : { error: 'invalid_client' };
     response.writeHead(known ? 200 : 401, { 'content-type': 'application/json' }).end(JSON.stringify(reply));
   });
@@ -30,8 +30,9 @@ export async function startTokenServer(secret: string) {
   const { port } = server.address() as AddressInfo;
 
   return {
-    credentialsOf: (userId: string, seconds = TOKEN_SECONDS) => ({
-      tokenUrl: `http://127.0.0.1:${port}/token/${seconds}`,
+    /** Its tokens live for `seconds`, and the server says that they live for `claimed`. */
+    credentialsOf: (userId: string, seconds = TOKEN_SECONDS, claimed = seconds) => ({
+      tokenUrl: `http://127.0.0.1:${port}/token/${seconds}/${claimed}`,
       clientId: userId,
       clientSecret: CLIENT_SECRET,
     }),
