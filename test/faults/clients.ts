@@ -109,6 +109,7 @@ export function createClients({ seed, cluster, history, signal }) {
       const parts = (shown.artifacts ?? []).flatMap((artifact) => artifact.parts);
       const answer = parts.map(({ text, data }) => text ?? data.settlementId).join('');
       Object.assign(view, { mayHaveRun, recordId, answer, reason: shown.status.message?.parts[0].text });
+      if (view.state === 'REJECTED') task.rejection = view.reason;
     });
     return view;
   }

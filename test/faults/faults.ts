@@ -187,6 +187,29 @@ export function faultsOf({ cluster, witness, history, begin, hasReplicas, comman
   const several = (count, kind) => Promise.all(Array.from({ length: count }, () => begin(kind)));
   const payment = (amount) => ({ work: 'pay', agentId: 'payments', manner: 'polling', amount });
 
+  /** A payment over the cap. The submission in flight is held, so that it and its neighbours wait and go together. */
+  async function poisonBatch() {
+    const poison = history.limits.amountPerRequest + 1;
+    let wasInBatch = false;
+    at('gateway', { link: 'ledger', sent: RegExp(`"amount":"1\\.0".*"amount":"${poison}\\.0"`) }, () => {
+      wasInBatch = true;
+    });
+    while (!wasInBatch) {
+      const tasks = [];
+      const sendAll = async () => {
+        for (const amount of [1, poison, 1]) tasks.push(...(await several(2, payment(amount))));
+      };
+      let sending;
+      begin(payment(1));
+      await at('gateway', { link: 'ledger', sent: /"tag":"Settlement"/ }, () => {
+        sending = sendAll();
+        return Promise.race([sending, sleep(3000)]);
+      });
+      await sending;
+      await Promise.all(tasks.map(({ done }) => done));
+    }
+  }
+
   Object.assign(faults, {
     'the ledger is out of reach': (random) => whileCut(linksOf(all, 'ledger'), () => sleep(outageMs(random))),
     'the agents are out of reach': (random) =>
@@ -210,14 +233,7 @@ export function faultsOf({ cluster, witness, history, begin, hasReplicas, comman
       await sleep(outageMs(random));
       await cluster.offer('fickle');
     }),
-    /** The submission in flight is held, so that all of these wait and go together. */
-    'one item of a batch is poisoned': () =>
-      at('gateway', { link: 'ledger', sent: /"tag":"Settlement"/ }, async () => {
-        const sending = several(4, payment(1))
-          .then(() => several(2, payment(history.limits.amountPerRequest + 1)))
-          .then(() => several(4, payment(1)));
-        await Promise.race([sending, sleep(3000)]);
-      }),
+    'one item of a batch is poisoned': inTurn('gateway', poisonBatch),
     'callers write and read slowly': () => several(4, { work: 'stream', manner: 'streaming', isSlow: true }),
     'callers vanish': (random) =>
       several(4, { work: 'slow', manner: random.pick(['blocking', 'streaming']), vanishes: true, ms: 250 }),

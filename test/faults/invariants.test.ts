@@ -93,7 +93,7 @@ const DOCTORED = {
     'it never ran': ({ history }) => history.runs.pop(),
   },
   'a task is turned down only on its own grounds': {
-    "it has a neighbour's": (of) => [keepOffLedger(of), endAs(of, 'REJECTED', { reason: 'maxAmountPerRequest: over' })],
+    "it has a neighbour's": ({ task }) => Object.assign(task, { rejection: 'maxAmountPerRequest: over' }),
     'its agent is called missing': ({ task }) => Object.assign(task, { refusal: 'There is no such agent.' }),
   },
   maxRequestsPerDay: { 'one more': ({ history }) => add(history, 'more', { agentId: 'scarce' }) },

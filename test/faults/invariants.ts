@@ -132,7 +132,7 @@ export const INVARIANTS = {
   }),
 
   'a task is turned down only on its own grounds': each((task, history) => {
-    const reasons = [task.refusal, task.final?.state === 'REJECTED' && task.final.reason].filter(Boolean);
+    const reasons = [task.refusal, task.rejection].filter(Boolean);
     const stray = reasons.find((reason) => !groundsOf(task, history)?.test(reason));
     return stray && `was told: ${stray}`;
   }),

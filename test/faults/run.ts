@@ -45,7 +45,7 @@ function endOf({ id, refusal, final }) {
 
 function summaryOf(history) {
   const cases = casesOf(history);
-  const reasonOf = ({ final, refusal }) => final?.reason ?? refusal ?? '';
+  const reasonOf = ({ final, rejection, refusal }) => final?.reason ?? rejection ?? refusal ?? '';
   const unknown = cases.filter((task) => reasonOf(task).startsWith('Outcome unknown'));
   return {
     tasks: cases.length,
