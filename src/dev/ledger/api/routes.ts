@@ -5,6 +5,7 @@ import type { Call, Routes } from './call.js';
 import { submit } from './commands.js';
 import { readTransactionFormat, showTransaction } from './events.js';
 import { CAUGHT_UP, READS, type Read } from './reads.js';
+import { topologyRoutes } from './topology.js';
 
 /** Canton's default `http-list-max-elements-limit`. */
 const MAX_LIST_ROWS = 200;
@@ -24,6 +25,7 @@ function list(read: Read, call: Call): object[] {
 
 export const routes: Routes = {
   ...adminRoutes,
+  ...topologyRoutes,
   ...Object.fromEntries(
     Object.entries(READS).map(([path, read]) => [`POST ${path}`, (call: Call) => list(read, call)]),
   ),
