@@ -30,6 +30,12 @@ function readerOf(secret: Secret, setting: string): () => string {
   return () => readSecret(secret, setting);
 }
 
+export function databaseUrlOf({ url }: NonNullable<Config['database']>): string {
+  const text = readSecret(url, 'database.url');
+  if (/^postgres(ql)?:\/\//.test(text)) return text;
+  throw new CantonA2AError('invalid', 'database.url must be a PostgreSQL URL, such as postgres://user@host/name.');
+}
+
 export function tlsOf({ ca, cert, key }: TlsConfig = {}, setting: string): Tls {
   const read = <T>(secret: Secret | undefined, name: string, parse: (text: string, setting: string) => T) =>
     secret === undefined ? undefined : parse(readSecret(secret, `${setting}.${name}`), `${setting}.${name}`);

@@ -26,10 +26,7 @@ function printFindings(findings: Finding[]): void {
 export const doctorCommand = (): Command =>
   withConfig(new Command('doctor').description('check a set-up without changing it, and say how to mend each fault'))
     .option('--timeout <seconds>', 'how long to wait for each answer', seconds, 10)
-    .addHelpText(
-      'after',
-      '\nThe exit code is 1 if a check failed.\n\nExample:\n  canton-a2a doctor --config worker.yaml',
-    )
+    .addHelpText('after', '\nThe exit code is 1 if a check failed, and 0 if there were only warnings.')
     .action(async (options: ConfigOptions & { timeout: number }) => {
       const findings = await (await import('../doctor/doctor.js')).examine(options);
       const ok = findings.every(({ status }) => status !== 'fail');

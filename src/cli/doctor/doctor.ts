@@ -6,7 +6,7 @@ import { type Cleanup, connectLedger, createCleanup, readCapabilities } from '..
 import { type Finding, fail, type InTime, ok, skipped, timeLimit, withoutTokens } from './findings.js';
 import { checkParticipant } from './participant.js';
 import { needsOf } from './rights.js';
-import { checkFolder } from './stores.js';
+import { checkDatabase, checkFolder } from './stores.js';
 import { checkUpstream } from './upstream.js';
 
 function checkAgents(agents: Map<string, AgentConfig>, inTime: InTime): Promise<Finding[]> {
@@ -22,10 +22,11 @@ function checkAgents(agents: Map<string, AgentConfig>, inTime: InTime): Promise<
 }
 
 async function checkNetwork(whole: Config, config: Config, inTime: InTime, cleanup: Cleanup): Promise<Finding[]> {
-  const { verdict, exposures } = checkFolder(config);
-  const findings: Finding[] = [{ check: 'data folder', ...verdict }];
+  const { database } = config;
+  const { verdict, exposures } = database ? await checkDatabase(config, database, inTime) : checkFolder(config);
+  const findings: Finding[] = [{ check: database ? 'database' : 'data folder', ...verdict }];
   const agents = new Map(Object.entries(config.worker?.agents ?? {}));
-  for (const { agent_id: id, protocol, ...exposed } of exposures ?? []) {
+  for (const { agent_id: id, protocol, ...exposed } of (config.worker && exposures) ?? []) {
     agents.set(id, { ...exposed, protocol: protocol as AgentConfig['protocol'], ...agents.get(id) });
   }
   const upstreams = checkAgents(agents, inTime);

@@ -27,7 +27,7 @@ async function whyCallsFail(endpoint: Endpoint, signal: AbortSignal): Promise<st
 export async function checkUpstream(agentId: string, agent: AgentConfig, signal: AbortSignal): Promise<Verdict> {
   const { url, party, protocol } = agent;
   const expose = `Run: canton-a2a expose URL --id ${agentId}`;
-  if (!url) return warn('It has settings, but no address, so it is not served.', expose);
+  if (!url) return warn('It has no address, so it is served only if a program gives it functions.', expose);
   assertNoSecret(url);
   const endpoint = { ...reachOf(agentId, agent), url, protocol };
   const found = await describeUpstream(endpoint, signal);
