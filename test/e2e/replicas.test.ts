@@ -91,7 +91,7 @@ describe.skipIf(!databaseUrl)('replicas', () => {
     const calls = Array.from({ length: 12 }, (_each, n) => http(GATEWAYS[(n + 1) % 2], 'get', '/v1/tasks', key));
     const statuses = (await Promise.all(calls)).map(({ status }) => status);
     expect(statuses.toSorted()).toEqual([...Array(5).fill(200), ...Array(7).fill(429)]);
-    await world.admin('gateway', 'delete', `/v1/admin/keys/${id}`).expect(200);
+    await world.admin('gateway', 'post', `/v1/admin/keys/${id}/revoke`).expect(200);
     await eventually(async () => (await http('gateway2', 'get', '/v1/tasks', key)).status === 401);
   });
 
