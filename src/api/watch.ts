@@ -52,6 +52,7 @@ function explained(error: unknown): unknown {
 export function watchRoutes({ ledger, openRead, log }: { ledger: Ledger; openRead: OpenRead; log: Logger }): Router {
   /** The offset to read from. What the ledger would refuse is refused here, while the reply can still have a status. */
   async function checkedOffset(query: Query, given: number | undefined, signal: AbortSignal): Promise<number> {
+    if (ledger.historyless) throw new CantonA2AError('conflict', 'Reading a party needs JSON API v2, and this is v1.');
     const [end, pruned] = await Promise.all([ledger.end(), given === undefined ? 0 : ledger.prunedUpTo()]);
     const offset = given ?? end;
     if (offset > end) throw new CantonA2AError('invalid', `Offset ${offset} is after the ledger's end, ${end}.`);

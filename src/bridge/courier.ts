@@ -47,6 +47,8 @@ export interface Courier<Intent, Errand = never> {
   draft(tx: Tx, party: string): Draft<Intent, Errand>;
   /** Runs outside any write, since it calls others. A `rejected` error counts as the ledger's refusal of the batch. */
   prepare?(errand: Errand, preparing: Preparing): Promise<Prepared>;
+  /** On a `historyless` ledger, where the feed has passed this item's commit and may still have missed it. */
+  committed?(tx: Tx, item: Item<Intent>): Promise<void>;
   /** The ledger will not take this item. Returns an intent to put in its place, if any. */
   refused(tx: Tx, item: Item<Intent>, error: LedgerError): Promise<Intent | undefined>;
 }

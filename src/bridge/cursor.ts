@@ -10,10 +10,10 @@ export const UNKNOWN = -1;
 const rowOf = ({ db }: Tx, feed: string) => db.selectFrom('cursors').selectAll().where('feed', '=', feed);
 
 /** Notes the ledger end as the moment from which this store has known a feed, unless it knew the feed before. */
-export async function registerFeed(tx: Tx, feed: string, since: number): Promise<Position> {
+export async function registerFeed(tx: Tx, feed: string, since: number, position = 0): Promise<Position> {
   await tx.db
     .insertInto('cursors')
-    .values({ feed, position: 0, since })
+    .values({ feed, position, since })
     .onConflict((conflict) => conflict.column('feed').doUpdateSet({ since }).where('cursors.since', '=', UNKNOWN))
     .execute();
   return rowOf(tx, feed).executeTakeFirstOrThrow();

@@ -90,6 +90,12 @@ export async function startFollower({
     }
   }
 
+  function apply(tx: Tx, update: Update, since: number): Promise<void> {
+    if (!update.whole) return projection.apply(tx, update, since);
+    const contracts = update.events.flatMap((event) => (event.kind === 'created' ? event.contract : []));
+    return projection.reconcile(tx, contracts, since);
+  }
+
   async function read(end: number | undefined, signal: AbortSignal): Promise<void> {
     for await (const run of ledger.updates(query, { after: offset(), until: end }, signal)) {
       const last = run.at(-1);
@@ -98,7 +104,8 @@ export async function startFollower({
       const change = { position: last.offset, ...(marked && { mark: `${marked.offset} ${marked.updateId}` }) };
       await cursor.advance(change, async (tx, { position, since }) => {
         const updates = run.filter((update) => update.offset > position);
-        for (const update of updates) await projection.apply(tx, update, since);
+        if ((updates[0]?.follows ?? position) !== position) throw new Error('Another replica read part of an update.');
+        for (const update of updates) await apply(tx, update, since);
         tx.afterCommit(() => {
           for (const update of updates) trafficCost += update.trafficCost ?? 0;
         });
@@ -111,7 +118,7 @@ export async function startFollower({
   async function holdsOurPast(end: number, pruned: number): Promise<boolean> {
     const [at = '', id] = cursor.get()?.mark?.split(' ') ?? [];
     const [after, until] = [Number(at) - 1, Number(at)];
-    if (!id || after < pruned || until > end) return true;
+    if (!id || ledger.historyless || after < pruned || until > end) return true;
     const everything = { ...query, interfaces: [], templates: [], others: true };
     for await (const run of ledger.updates(everything, { after, until }, stopping.signal)) {
       if (run.some(({ updateId }) => updateId === id)) return true;

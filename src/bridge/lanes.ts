@@ -1,7 +1,7 @@
 /** The outbox's rows: what waits in each lane, and the one batch that the lane has in flight. */
 import { randomBytes } from 'node:crypto';
 import { LedgerError } from '../ledger/errors.js';
-import type { Submission } from '../ledger/ledger.js';
+import type { Ledger, Submission } from '../ledger/ledger.js';
 import type { Store, Tx } from '../store/store.js';
 import type { Draft, Item, Lane } from './courier.js';
 
@@ -11,7 +11,11 @@ const MAX_BATCH_BYTES = 1024 * 1024;
 type Row<Intent> = Item<Intent> & { seq: number };
 
 /** One that still has errands has never been sent. */
-export type Batch<Errand> = Submission & { errands?: Errand[] };
+export type Batch<Errand> = Submission & {
+  errands?: Errand[];
+  /** It holds only the first of its items' commands. They all wait again, and the next draft finds some moot. */
+  isPart?: boolean;
+};
 
 /** The items that a lane sends next, or the one that it cannot send. */
 export type Next<Intent, Errand> = { rows: Row<Intent>[] } & (
@@ -20,7 +24,7 @@ export type Next<Intent, Errand> = { rows: Row<Intent>[] } & (
 );
 
 /** `onWaiting` hears of each change that leaves something in a lane. */
-export function createLanes<Intent, Errand>(store: Store, onWaiting: (lane: Lane) => void) {
+export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Ledger, onWaiting: (lane: Lane) => void) {
   const depths = new Map<string, number>();
   /** The parties whose lanes have been counted. */
   const parties = new Set<string>();
@@ -95,10 +99,12 @@ export function createLanes<Intent, Errand>(store: Store, onWaiting: (lane: Lane
     // A transaction has one trace context, which must not pass off other traces' work as its own.
     const traceId = traceIds.size === 1 ? [...traceIds][0] : undefined;
     const commandId = randomBytes(12).toString('hex') + commandIdSuffix;
+    const isPart = singleCommand && commands.length > 1;
     const submission = {
       commandId,
       actAs: lane.party,
-      commands,
+      commands: isPart ? commands.slice(0, 1) : commands,
+      isPart,
       traceId,
       errands: errands?.length ? errands : undefined,
     };

@@ -34,7 +34,7 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const draining = new Map<string, Promise<void>>();
-  const lanes = createLanes<Intent, Errand>(store, (lane) => {
+  const lanes = createLanes<Intent, Errand>(store, ledger, (lane) => {
     if (!draining.has(lane.id) && !stopping.signal.aborted) draining.set(lane.id, keepDraining(lane));
   });
 
@@ -95,7 +95,11 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
 
       const rejection = await send(turn, batch, feed);
       if (!rejection) {
-        await write((tx) => lanes.settle(tx, lane, batch.rows));
+        const done = 'submission' in batch && batch.submission.isPart ? [] : batch.rows;
+        await write(async (tx) => {
+          await lanes.settle(tx, lane, done);
+          if (ledger.historyless) for (const row of done) await courier.committed?.(tx, row);
+        });
         [limit, replacements] = [Math.min(limit * 2, MAX_BATCH_ITEMS), 0];
         continue;
       }

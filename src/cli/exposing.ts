@@ -7,6 +7,7 @@ import { nameOf } from '../bridge/fees/terms.js';
 import type { Owner } from '../bridge/owner/owner.js';
 import { createOwner } from '../bridge/owner/owner.js';
 import type { Revision } from '../bridge/owner/revision.js';
+import { serviceQuery } from '../bridge/service-events.js';
 import { jobFeed } from '../bridge/worker/worker.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { CantonA2AError } from '../util/errors.js';
@@ -91,7 +92,9 @@ export function expose(config: Config, exposure: Exposure, log: Logger) {
     const store = await openNamedStore({ config, log }, 'worker');
     try {
       const end = await ledger.end();
-      await store.write((tx) => registerFeed(tx, jobFeed(party), end));
+      // With no history, a request in the first snapshot may be older than the store, unless there are none now.
+      const isIdle = ledger.historyless && (await ledger.snapshot(serviceQuery(party), end)).length === 0;
+      await store.write((tx) => registerFeed(tx, jobFeed(party), end, isIdle ? end : 0));
       const row = { party, url: found.url, protocol: found.protocol };
       await store.write(({ db }) =>
         db

@@ -208,6 +208,10 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
     },
     draft,
     prepare: fees && createPreparer(fees, ledger, leases),
+    async committed(tx, { subject, intent }) {
+      const task = intent.kind === 'request' ? await tasks.get(tx.db, subject) : undefined;
+      if (task?.stage === 'queued') await tasks.apply(tx, task, { kind: 'lost' });
+    },
     async refused(tx, { subject, intent }, error) {
       if (isRelease(intent)) return releaseLater(tx, subject);
       const again = fees && intent.kind === 'request' && intent.price && mayPass(error) && retried(intent, fees);

@@ -10,8 +10,8 @@ export function onNote(editor: Editor, { kind, number, body }: Note): void {
   const { task, log, readable, hear } = editor;
   if (task.stage === 'closed') return;
   if (kind === 'CancelAsk') {
+    if (task.cancel !== 'asked') log('cancel-asked');
     task.cancel = 'asked';
-    log('cancel-asked');
   } else if (kind === 'Turn') {
     const message = readable(() => parseUserMessage(body));
     if (message) onTurnNote(editor, message);
@@ -33,6 +33,7 @@ function onTurnNote({ task, log, addTurn }: Editor, message: Message): void {
   const { messageId } = message;
   const hash = contentHash(message);
   const known = task.turns.find((turn) => turn.messageId === messageId && turn.hash === hash);
+  if (known?.onLedger) return;
   if (known) known.onLedger = true;
   else addTurn({ key: messageId, messageId, hash, onLedger: true }, message);
   log('turn');

@@ -78,7 +78,7 @@ export function fold(task: GatewayTask, step: Step, moment: Moment, capabilities
     case 'lost':
       log('lost');
       task.mayHaveRun = true;
-      close(State.failed, "Outcome unknown: the participant pruned this request's end before it was read.");
+      close(State.failed, 'Outcome unknown: this request ended unseen, and the participant no longer tells how.');
   }
   return events;
 }

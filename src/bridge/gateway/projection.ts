@@ -141,8 +141,9 @@ export function createProjection(
       for (const contract of contracts) if (contract.template === Types.quota) await keepQuota(tx, contract);
 
       // Records come before requests, so that a second request with a finished one's id changes nothing.
+      // A dispute finds its task by the record that is gone, which any other step would forget.
       const active = new Set(contracts.map(({ contractId }) => contractId));
-      for (const { event, contract } of snapshotEvents(contracts, ['note', 'record', 'request', 'dispute'])) {
+      for (const { event, contract } of snapshotEvents(contracts, ['dispute', 'note', 'record', 'request'])) {
         const at = timeOf(contract.createdAt);
         const task = await taskOf(tx, event, at);
         if (!task) continue;

@@ -12,7 +12,7 @@ import { FeeTypes, INSTRUMENT_META } from '../fees/terms.js';
 import { taskIdOf } from '../ids.js';
 import { type Quota, Types } from '../model.js';
 import { serviceEventOf } from '../service-events.js';
-import { exercise, type Holdings, plan, retirement, settingsOf } from './plan.js';
+import { exercise, type Holdings, inSafeOrder, plan, retirement, settingsOf } from './plan.js';
 import { type Revision, revised } from './revision.js';
 
 interface OwnerOptions {
@@ -63,12 +63,15 @@ export function createOwner({ party, capabilities, ledger, log, instruments = []
   }
 
   /** Resolves to false where a contract had been replaced, and the commands must be made again. */
-  async function submit(commands: Command[], mayRetry: boolean): Promise<boolean> {
-    const submission = { commandId: randomUUID(), actAs: party, commands };
-    const verdict = await submitUntilDecided(submission, { ledger, log, signal: AbortSignal.timeout(PATIENCE_MS) });
-    if (verdict.committed) return true;
-    if (mayRetry && verdict.error.kind === 'stale' && /CONTRACT/.test(verdict.error.ledgerCode ?? '')) return false;
-    throw verdict.error;
+  async function submit(all: Command[], mayRetry: boolean): Promise<boolean> {
+    for (const commands of ledger.singleCommand ? inSafeOrder(all).map((command) => [command]) : [all]) {
+      const submission = { commandId: randomUUID(), actAs: party, commands };
+      const verdict = await submitUntilDecided(submission, { ledger, log, signal: AbortSignal.timeout(PATIENCE_MS) });
+      if (verdict.committed) continue;
+      if (mayRetry && verdict.error.kind === 'stale' && /CONTRACT/.test(verdict.error.ledgerCode ?? '')) return false;
+      throw verdict.error;
+    }
+    return true;
   }
 
   async function converge(

@@ -69,6 +69,13 @@ const quotaChanges = (role: Role, holdings: Holdings, isPaid: boolean): Command[
     { kind: 'create', template: Types.quota, payload: { ...quota, day, quotaId: quotaIdOf(grant, isPaid) } },
   ]);
 
+/** For commands that commit one by one: wherever they stop, no role lacks its quota and no listing is lost. */
+export function inSafeOrder(commands: Command[]): Command[] {
+  const rankOf = (command: Command) =>
+    command.kind === 'create' ? Number(command.template !== Types.quota) : command.choice === 'Archive' ? 2 : 1;
+  return commands.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
 /** The next step for a role of another package, which has only the standard's choices, and each replaces it. */
 function standardStep(
   role: Role,

@@ -132,7 +132,8 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
           }));
           const batch = { template: Types.delivery, payload, choice: 'Delivery_Complete', argument: { completions } };
           const only = parcels.length === 1 ? parcels[0]?.command : undefined;
-          commands.push(only ?? { kind: 'createAndExercise', ...batch });
+          // First, so that a ledger that takes one command at a time does not keep results waiting behind progress.
+          commands.unshift(only ?? { kind: 'createAndExercise', ...batch });
         }
         return { commands, errands, traceIds };
       },
