@@ -1,15 +1,40 @@
 /** Reads the files that users write. */
 import { readFileSync } from 'node:fs';
 import { isSafeNumber } from 'lossless-json';
-import { LineCounter, parseDocument, visit } from 'yaml';
+import { type ErrorCode, LineCounter, parseDocument, visit } from 'yaml';
 import { CantonA2AError, messageOf } from '../util/errors.js';
 
-export function readTextFile(path: string): string {
+const FILE_FAULTS: Record<string, string> = {
+  ENOENT: 'there is no such file.',
+  EISDIR: 'it is a folder.',
+  EACCES: 'this user may not read it.',
+};
+
+const QUOTE = 'Put the value in quotes if it has a special character, such as : # or @.';
+const YAML_REMEDIES: Partial<Record<ErrorCode, string>> = {
+  NON_STRING_KEY: 'Text that starts with { needs quotes.',
+  TAB_AS_INDENT: 'Indent with spaces.',
+  BAD_INDENT: 'Line up the keys of one section, and close each bracket.',
+  BLOCK_AS_IMPLICIT_KEY: `Line up the keys here and on the next line. ${QUOTE}`,
+  MULTILINE_IMPLICIT_KEY: 'A key needs a colon and a space after it.',
+  BAD_SCALAR_START: QUOTE,
+  TAG_RESOLVE_FAILED: 'Tags are not read. Put text that starts with ! in quotes.',
+  MISSING_CHAR: 'Look for a missing quote, bracket, colon or comma, here or before.',
+  DUPLICATE_KEY: 'Keep one of the two.',
+  MULTIPLE_DOCS: 'Remove the --- line.',
+};
+
+/** `ifNotText` is the remedy for a file that is not UTF-8. */
+export function readTextFile(path: string, ifNotText = 'Save it as UTF-8.'): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
   } catch (error) {
-    const why = error instanceof TypeError ? 'it is not UTF-8. Save it as UTF-8.' : messageOf(error);
-    throw new CantonA2AError('invalid', `Cannot read ${path}: ${why}`);
+    const why =
+      error instanceof TypeError
+        ? `it is not UTF-8. ${ifNotText}`
+        : (FILE_FAULTS[Object(error).code] ?? messageOf(error));
+    const tilde = /(^|\/)~\//.test(path) ? ' A ~ is not expanded here.' : '';
+    throw new CantonA2AError('invalid', `Cannot read ${path}: ${why}${tilde}`);
   }
 }
 
@@ -26,8 +51,7 @@ export function readDataFile(path: string): unknown {
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     const words = problem.code.toLowerCase().replaceAll('_', ' ');
-    const hint = problem.code === 'NON_STRING_KEY' ? ' Text that starts with { needs quotes.' : '';
-    throw fault(problem.pos[0], `not valid YAML or JSON (${words}).${hint}`);
+    throw fault(problem.pos[0], `not valid YAML or JSON (${words}). ${YAML_REMEDIES[problem.code] ?? ''}`.trim());
   }
   if (!document.contents) throw new CantonA2AError('invalid', `${path} is empty.`);
   visit(document, {
@@ -39,6 +63,9 @@ export function readDataFile(path: string): unknown {
   try {
     return document.toJS();
   } catch {
-    throw new CantonA2AError('invalid', `${path} has an alias (*name) that is unknown or repeats too often.`);
+    throw new CantonA2AError(
+      'invalid',
+      `${path} has an alias (*name) that is unknown or repeats too often. Put text that starts with * in quotes.`,
+    );
   }
 }

@@ -1,24 +1,26 @@
 /** Turns the configuration's references to secrets into what uses them. Errors name the setting, never the value. */
 import { parseEndpointUrl } from '../a2a/upstream/endpoint.js';
 import type { Credentials } from '../a2a/upstream/index.js';
-import { CantonA2AError, messageOf } from '../util/errors.js';
-import { readCertificates, readPrivateKey } from '../util/pem.js';
+import { CantonA2AError } from '../util/errors.js';
+import { pemOf, readCertificates, readPrivateKey } from '../util/pem.js';
 import type { Tls } from '../util/tls.js';
 import { oauthToken, staticToken, type TokenSource } from '../util/tokens.js';
+import { about } from './about.js';
 import type { AgentConfig, Config, Login, Secret, TlsConfig } from './config.js';
 import { readTextFile } from './files.js';
 
-function readSecretFile(path: string, setting: string): string {
-  try {
-    return readTextFile(path);
-  } catch (error) {
-    throw new CantonA2AError('invalid', `${setting}: ${messageOf(error)}`);
-  }
-}
+/** Taken as it stands, it would make a key that anyone who has seen the file can guess. */
+const UNEXPANDED = /^\$(\{\w+(:?[-?=][^}]*)?\}|[A-Z][A-Z\d_]*)$/;
+const NOT_PEM = 'If it is DER or PKCS #12, convert it to PEM with openssl.';
 
-export function readSecret(secret: Secret, setting: string): string {
-  if (typeof secret === 'string') return secret;
-  const value = ('env' in secret ? process.env[secret.env] : readSecretFile(secret.file, setting))?.trim();
+export function readSecret(secret: Secret, setting: string, ifNotText?: string): string {
+  if (typeof secret === 'string') {
+    if (!UNEXPANDED.test(secret)) return secret;
+    throw new CantonA2AError('invalid', `${setting} looks like a variable, and none is expanded. Write { env: NAME }.`);
+  }
+  const value = (
+    'env' in secret ? process.env[secret.env] : about(setting, () => readTextFile(secret.file, ifNotText))
+  )?.trim();
   if (value) return value;
   const source = 'env' in secret ? `the environment variable ${secret.env}` : `the file ${secret.file}`;
   throw new CantonA2AError('invalid', `${setting} comes from ${source}, which is missing or empty.`);
@@ -32,13 +34,17 @@ function readerOf(secret: Secret, setting: string): () => string {
 
 export function databaseUrlOf({ url }: NonNullable<Config['database']>): string {
   const text = readSecret(url, 'database.url');
-  if (/^postgres(ql)?:\/\//.test(text)) return text;
-  throw new CantonA2AError('invalid', 'database.url must be a PostgreSQL URL, such as postgres://user@host/name.');
+  // A URL for a Unix socket may have a user and no host, which only the driver's own parser takes.
+  if (/^postgres(ql)?:\/\//.test(text) && URL.canParse(text.replace('@/', '@socket/'))) return text;
+  throw new CantonA2AError(
+    'invalid',
+    'database.url must be a PostgreSQL URL, such as postgres://user@host/name. Percent-encode any / ? or # in a password.',
+  );
 }
 
 export function tlsOf({ ca, cert, key }: TlsConfig = {}, setting: string): Tls {
   const read = <T>(secret: Secret | undefined, name: string, parse: (text: string, setting: string) => T) =>
-    secret === undefined ? undefined : parse(readSecret(secret, `${setting}.${name}`), `${setting}.${name}`);
+    secret === undefined ? undefined : parse(readSecret(secret, `${setting}.${name}`, NOT_PEM), `${setting}.${name}`);
   const chain = read(cert, 'cert', readCertificates);
   const privateKey = read(key, 'key', readPrivateKey);
   if (chain && privateKey && !chain[0].checkPrivateKey(privateKey)) {
@@ -52,8 +58,20 @@ export function tlsOf({ ca, cert, key }: TlsConfig = {}, setting: string): Tls {
     setting,
     ca: read(ca, 'ca', readCertificates)?.join(''),
     cert: chain?.join(''),
-    key: privateKey?.export({ type: 'pkcs8', format: 'pem' }).toString(),
+    key: privateKey && pemOf(privateKey),
   };
+}
+
+export const signingKeysOf = (keys: Secret[] | undefined, setting: string): string[] | undefined =>
+  keys?.map((secret, index) => {
+    const key = readPrivateKey(readSecret(secret, `${setting}.${index}`, NOT_PEM), `${setting}.${index}`);
+    if (key.asymmetricKeyDetails?.namedCurve === 'prime256v1') return pemOf(key);
+    const remedy = 'Make one with: openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256';
+    throw new CantonA2AError('invalid', `${setting}.${index} must be a P-256 key. ${remedy}`);
+  });
+
+function assertUrl(url: string, setting: string): void {
+  if (!URL.canParse(url)) throw new CantonA2AError('invalid', `${setting} has a host or a port that is not valid.`);
 }
 
 /** Or calls that the operator meant to protect would go in the clear. */
@@ -76,12 +94,14 @@ export function tokensOf({ token, oauth }: Login, setting: string, tls?: Tls): T
   if (token && oauth) throw new CantonA2AError('invalid', `${setting} has both token and oauth. Keep one.`);
   if (token) return fixedToken(token, `${setting}.token`);
   if (!oauth) return undefined;
+  assertUrl(oauth.tokenUrl, `${setting}.oauth.tokenUrl`);
   return oauthToken({ ...oauth, tls, clientSecret: readerOf(oauth.clientSecret, `${setting}.oauth.clientSecret`) });
 }
 
 /** What a driver needs to reach the participant. */
 export function ledgerReachOf(ledger: Config['ledger']) {
   const { url, oauth, admin } = ledger;
+  assertUrl(url, 'ledger.url');
   if (ledger.tls) assertUsesTls([url, oauth?.tokenUrl, admin?.oauth?.tokenUrl], 'ledger');
   const tls = tlsOf(ledger.tls, 'ledger.tls');
   return {
@@ -94,7 +114,8 @@ export function ledgerReachOf(ledger: Config['ledger']) {
 
 function credentialsOf(agent: AgentConfig, setting: string, tls: Tls): Credentials | undefined {
   const bearer = tokensOf(agent, setting, tls);
-  if (bearer && agent.apiKey) throw new CantonA2AError('invalid', `${setting} has two kinds of credentials. Keep one.`);
+  if (bearer && agent.apiKey)
+    throw new CantonA2AError('invalid', `${setting} has apiKey beside token or oauth. Keep one.`);
   if (agent.apiKey) return { apiKey: readerOf(agent.apiKey, `${setting}.apiKey`), header: agent.apiKeyHeader };
   return bearer && { bearer };
 }

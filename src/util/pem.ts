@@ -48,3 +48,5 @@ export function readPrivateKey(text: string, setting: string): KeyObject {
     throw invalid(`The key in ${setting} is damaged or cut short. Give it whole, as \`openssl pkey\` writes it.`);
   }
 }
+
+export const pemOf = (key: KeyObject): string => key.export({ type: 'pkcs8', format: 'pem' }).toString();

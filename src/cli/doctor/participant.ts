@@ -70,7 +70,10 @@ async function checkConnection({ config, inTime, cleanup }: Visit): Promise<Find
     if (error instanceof LedgerError && error.kind === 'unauthorized') {
       return [connected, { check: 'version', ...skipped('Something before the participant wants a token for it.') }];
     }
-    const fix = status === '404' ? `${CHECK_URL} For Canton 3.3 and earlier, set ledger.api: v1.` : CHECK_URL;
+    const fix =
+      status === '404'
+        ? `${CHECK_URL} It must not end in /v2. For Canton 3.3 and earlier, set ledger.api: v1.`
+        : CHECK_URL;
     return [{ check: 'connection', ...fail(`${url}: ${messageOf(error)}`, fix) }];
   }
 }

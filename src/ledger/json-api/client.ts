@@ -1,10 +1,9 @@
 /** Calls and streams of the JSON Ledger API v2, each with its token. Every failure is a `LedgerError`. */
 import { Agent, request } from 'undici';
-import { CantonA2AError } from '../../util/errors.js';
-import { connectionProblem, type Tls, tlsConnector } from '../../util/tls.js';
+import { type Tls, tlsConnector } from '../../util/tls.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { traceHeaders } from '../../util/traceparent.js';
-import { type LedgerError, toLedgerError, unreachable } from '../errors.js';
+import { failureOf, toLedgerError } from '../errors.js';
 import { streamFrames } from './stream.js';
 
 export interface JsonApiOptions {
@@ -35,12 +34,6 @@ export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApi
     bodyTimeout: REPLY_TIMEOUT_MS,
   });
 
-  function failure(cause: unknown, source: TokenSource | undefined): LedgerError {
-    const error = unreachable(cause instanceof CantonA2AError ? cause : connectionProblem(cause, tls));
-    if (error.kind === 'unauthorized' || error.ledgerCode === 'ACCESS_TOKEN_EXPIRED') source?.discard();
-    return error;
-  }
-
   async function call<Reply>(path: string, options: CallOptions = {}): Promise<Reply> {
     const { method, body, signal, admin, traceId } = options;
     const source = admin ? adminTokens : tokens;
@@ -62,7 +55,7 @@ export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApi
       if (response.statusCode !== 200 || !isJson) throw toLedgerError(reply, response.statusCode);
       return reply as Reply;
     } catch (error) {
-      throw failure(error, source);
+      throw failureOf(error, source, tls);
     }
   }
 
@@ -71,7 +64,7 @@ export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApi
       const token = await tokens?.get();
       yield* streamFrames<Frame>({ url: base.replace(/^http/, 'ws') + path, token, tls, request: body, signal });
     } catch (error) {
-      throw failure(error, tokens);
+      throw failureOf(error, tokens, tls);
     }
   }
 

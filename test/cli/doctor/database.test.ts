@@ -2,7 +2,7 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { examine } from '../../../src/cli/doctor/doctor.js';
 import { serve } from '../../a2a/upstream/support.js';
-import { databaseUrl } from '../../support/database.js';
+import { databaseUrl, query } from '../../support/database.js';
 import { unique } from '../../support/ledger.js';
 import { startWorld } from '../../support/world.js';
 import { examineConfig } from './support.js';
@@ -27,11 +27,6 @@ test('a database that is down is named without its password', async () => {
 
 describe.runIf(databaseUrl)('on PostgreSQL', () => {
   const changed = (parts) => Object.assign(new URL(databaseUrl), parts).href;
-  async function sql(text) {
-    const client = new pg.Client(databaseUrl);
-    await client.connect();
-    return client.query(text).finally(() => client.end());
-  }
 
   test('exposed agents are read from the database', async () => {
     const world = await startWorld({ postgres: true });
@@ -46,8 +41,8 @@ describe.runIf(databaseUrl)('on PostgreSQL', () => {
 
   test('an empty database passes, and stays empty', async () => {
     const name = unique('doctor');
-    await sql(`create database "${name}"`);
-    onTestFinished(() => sql(`drop database "${name}" with (force)`));
+    await query(`create database "${name}"`);
+    onTestFinished(() => query(`drop database "${name}" with (force)`));
     expect(await findingFor(changed({ pathname: name }))).toMatchObject({ status: 'ok' });
     const client = new pg.Client(changed({ pathname: name }));
     await client.connect();
@@ -58,8 +53,8 @@ describe.runIf(databaseUrl)('on PostgreSQL', () => {
 
   test('a wrong name, a missing right and a read-only server each have their fix', async () => {
     const user = unique('doctor');
-    await sql(`create role "${user}" login password 'secret'`);
-    onTestFinished(() => sql(`drop role "${user}"`));
+    await query(`create role "${user}" login password 'secret'`);
+    onTestFinished(() => query(`drop role "${user}"`));
     const fixFor = async (parts) => (await findingFor(changed(parts))).fix;
     expect(await fixFor({ pathname: 'absent' })).toMatch(/^Create that database/);
     expect(await fixFor({ username: 'absent' })).toMatch(/^Correct the user/);
