@@ -80,7 +80,7 @@ const UNREADABLE_VALUE = /ujson\.Value\$InvalidData|DateTimeParseException|Excep
 
 /** How a gRPC status from Canton words its error id, category, correlation id and cause. */
 const STATUS_TEXT = /^(?:[A-Z_]+: )?([A-Z][A-Z_\d]*)\((\d+),[^)]*\): (.*)/s;
-const UNKNOWN_TO_V1 = /Cannot resolve (any )?template ?ID/i;
+const UNKNOWN_TO_V1 = /(Cannot|Could not) resolve (any )?template ?ID/i;
 
 const isV1Error = (body: JsonObject): boolean => Array.isArray(body.errors) && typeof body.status === 'number';
 
