@@ -114,6 +114,7 @@ export async function startV1StandIn(participantUrl) {
       identifierFilter: { TemplateFilter: { value: { templateId } } },
     }));
     const parties = await partiesOf(token, ['CanActAs', 'CanReadAs']);
+    if (parties.length === 0) throw refusal(401, 'Unable to convert user token into a set of claims');
     const filtersByParty = Object.fromEntries(parties.map((party) => [party, { cumulative }]));
     const eventFormat = { filtersByParty, verbose: true };
     const begin = offset ? Number.parseInt(offset, 16) : (await v2(token, 'state/ledger-end')).offset;
