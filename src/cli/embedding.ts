@@ -20,6 +20,8 @@ export async function startEmbedded({ config: given, agents = {}, log: givenLog 
   const offers = await addFunctionAgents(config, agents, log);
   const node = await startNode(config, { log, isMounted });
   try {
+    // The worker must know its feeds before any request can exist, or it would hold the first ones.
+    if (offers.length > 0) await node.caughtUp();
     for (const offer of offers) await offer();
     return node;
   } catch (error) {

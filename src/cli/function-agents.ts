@@ -4,8 +4,9 @@ import { createFunctionUpstream } from '../a2a/upstream/function.js';
 import type { CapabilityFunction, FunctionAgent } from '../a2a/upstream/function-agent.js';
 import { profileOf } from '../a2a/upstream/profile.js';
 import { EXCHANGE, Types } from '../bridge/model.js';
+import type { Owner } from '../bridge/owner/owner.js';
 import { CantonA2AError } from '../util/errors.js';
-import { type Config, checkName, networkConfigs } from './config.js';
+import { type Config, checkName, checkParty, networkConfigs } from './config.js';
 import { asOwner, ensureAgentParty, OPAQUE } from './exposing.js';
 import { readCapabilities } from './resources.js';
 
@@ -23,13 +24,15 @@ function checked(agentId: string, agent: FunctionAgent, config: Config) {
   }
   if (functions.size === 0) throw invalid(`${setting} needs a function, such as { pricing(input) { … } }.`);
   const builtIn = [...functions.keys()].filter((id) => known.get(id)?.manifest.role === Types.agentRole);
+  for (const party of agent.consumers ?? []) checkParty(party, `Each of agents.${agentId}.consumers`);
+  if (agent.consumers && builtIn.length < functions.size)
+    throw invalid(`agents.${agentId}.consumers is for built-in capabilities. An imported one's role is yours to make.`);
   return { functions, builtIn };
 }
 
 /** Adds the agent to the worker's settings. The result offers it, and is for when the worker has started. */
 async function add(agentId: string, agent: FunctionAgent, config: Config, log: Logger) {
   const { functions, builtIn } = checked(agentId, agent, config);
-  const endpoint = OPAQUE + agentId;
   const party = await asOwner(config, log, async (owner, worker, ledger) => {
     const settings = worker.agents[agentId] ?? {};
     if (settings.url || Object.keys(settings.capabilities ?? {}).length > 0)
@@ -46,10 +49,16 @@ async function add(agentId: string, agent: FunctionAgent, config: Config, log: L
     };
     return party;
   });
-  const { name = agentId, description, version = '1.0.0' } = agent;
-  const offer = { endpoint, capabilities: builtIn, profile: profileOf({ name, description, version }, []) };
+  const { name = agentId, description, version = '1.0.0', consumers } = agent;
+  const offer = { endpoint: OPAQUE + agentId, capabilities: builtIn, profile: profileOf({ name, description, version }, []) };
+
+  async function revise(owner: Owner) {
+    const present = (await owner.holdings(agentId)).roles.flatMap(({ observers }) => observers);
+    const removeConsumers = consumers && present.filter((each) => !consumers.includes(each));
+    return owner.revise(agentId, { ...offer, addConsumers: consumers, removeConsumers }, party);
+  }
   // An imported capability has a role template of its own, which its owner creates.
-  return async () => builtIn.length > 0 && asOwner(config, log, (owner) => owner.revise(agentId, offer, party));
+  return async () => builtIn.length > 0 && asOwner(config, log, revise);
 }
 
 export async function addFunctionAgents(config: Config, agents: Record<string, FunctionAgent>, log: Logger) {

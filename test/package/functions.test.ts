@@ -64,6 +64,15 @@ it('serves each capability from its function, once for each message id', async (
   expect(calls).toHaveLength(2);
 });
 
+it('has exactly the consumers that it names', async () => {
+  for (const consumers of [[world.a.party], [world.b.party], []]) {
+    await service?.stop();
+    service = await serve({ config, log, agents: { club: { consumers, capabilities: { pricing() {} } } } });
+    const { roles } = await world.asOwner((owner) => owner.holdings('club'));
+    expect(roles.flatMap(({ observers }) => observers)).toEqual(consumers);
+  }
+});
+
 it('never hides that a function may have acted, nor shows what it threw', async () => {
   const endings = {
     decline: () => Promise.reject(new DeclineError('The desk is closed.')),
@@ -121,6 +130,7 @@ it.each([
   [/pricing must be a function/, { a: { capabilities: { pricing: {} } } }],
   [/needs a function/, { a: { pricing() {} } }],
   [/An id in agents/, { 'a/b': { capabilities: { pricing() {} } } }],
+  [/Each of agents\.a\.consumers/, { a: { consumers: ['bank'], capabilities: { pricing() {} } } }],
   [/takes no url/, { remote: { capabilities: { pricing() {} } } }],
   [/takes any message/, { chat: { capabilities: { pricing() {} } } }],
 ])('does not start, and says %s', async (message, given) => {

@@ -45,6 +45,8 @@ export interface FunctionAgent {
   name?: string;
   description?: string;
   version?: string;
+  /** Every party that may call it: any other loses its role. Left out, they stay as they are. */
+  consumers?: string[];
   capabilities: CapabilityFunctions;
 }
 
