@@ -50,7 +50,11 @@ async function add(agentId: string, agent: FunctionAgent, config: Config, log: L
     return party;
   });
   const { name = agentId, description, version = '1.0.0', consumers } = agent;
-  const offer = { endpoint: OPAQUE + agentId, capabilities: builtIn, profile: profileOf({ name, description, version }, []) };
+  const offer = {
+    endpoint: OPAQUE + agentId,
+    capabilities: builtIn,
+    profile: profileOf({ name, description, version }, []),
+  };
 
   async function revise(owner: Owner) {
     const present = (await owner.holdings(agentId)).roles.flatMap(({ observers }) => observers);
