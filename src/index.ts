@@ -5,6 +5,7 @@ import type { FunctionAgent } from './a2a/upstream/function-agent.js';
 import { clientOver } from './client/client.js';
 import { createHttp } from './client/http.js';
 import type { Client, ClientOptions } from './client/types.js';
+import type { CantonA2AError } from './util/errors.js';
 
 export {
   type CallInfo,
@@ -25,6 +26,8 @@ export interface ServiceOptions {
   agents?: Record<string, FunctionAgent>;
   /** By default, JSON lines go to standard error. */
   log?: Logger;
+  /** The service is stopping itself, as its database was lost or restored under it. Start a new one. */
+  onLost?(error: CantonA2AError): void;
 }
 
 export interface Service {
@@ -40,14 +43,20 @@ export interface Middleware extends Service {
 
 export const createClient = (options: ClientOptions): Client => clientOver(createHttp(options));
 
+async function start(options: ServiceOptions, isMounted: boolean) {
+  const node = await (await import('./cli/embedding.js')).startEmbedded(options, isMounted);
+  node.lost.then(options.onLost);
+  return node;
+}
+
 /** Runs the configured roles on a server of their own, as `canton-a2a serve` does. */
 export async function serve(options: ServiceOptions): Promise<Service> {
-  const { url, stop } = await (await import('./cli/embedding.js')).startEmbedded(options, false);
+  const { url, stop } = await start(options, false);
   return { url, stop };
 }
 
 /** Runs the configured roles for `app.use`. A request for any route but theirs goes on untouched. */
 export async function createMiddleware(options: ServiceOptions): Promise<Middleware> {
-  const { url, stop, middleware } = await (await import('./cli/embedding.js')).startEmbedded(options, true);
+  const { url, stop, middleware } = await start(options, true);
   return Object.assign(middleware, { url, stop });
 }

@@ -77,7 +77,7 @@ function merged(ours: JsonObject, theirs: JsonObject): JsonObject {
 export async function startDev(options: DevOptions, log: Logger) {
   const cleanup = createCleanup();
   try {
-    return { report: await start({ ...options, dataDir: resolve(options.dataDir) }, cleanup, log), stop: cleanup.run };
+    return { ...(await start({ ...options, dataDir: resolve(options.dataDir) }, cleanup, log)), stop: cleanup.run };
   } catch (error) {
     await cleanup.run();
     throw error;
@@ -138,7 +138,7 @@ async function start(options: DevOptions, cleanup: Cleanup, log: Logger) {
   // The other commands find the server, the keys and the ledger here.
   writePrivate(dataFile(dataDir, DEV_CONFIG), { ...config, server: { ...config.server, publicUrl: node.url } });
   const agentIds = new Set([...Object.keys(SAMPLES), ...options.expose.map(({ agentId }) => agentId), ...known]);
-  return {
+  const report = {
     url: node.url,
     ledgerUrl,
     ...(node.grpcUrl && { grpcUrl: node.grpcUrl }),
@@ -149,4 +149,5 @@ async function start(options: DevOptions, cleanup: Cleanup, log: Logger) {
       cardUrl: node.url + agentPath({ owner, agentId }) + CARD_PATH,
     })),
   };
+  return { report, lost: node.lost };
 }

@@ -5,6 +5,7 @@ import type { Command } from 'commander';
 const EXAMPLES: Record<string, string[]> = {
   dev: ['', '--expose mine=http://localhost:9999', '--port 0 --json'],
   serve: ['--config gateway.yaml'],
+  doctor: ['--config worker.yaml', '--json'],
   expose: [
     'http://fx.internal:9999 --id fx --consumer PARTY --config worker.yaml',
     'http://pay.internal --id pay --capability settlement --cap "1000000 USD" --opaque',
@@ -50,6 +51,8 @@ const EXAMPLES: Record<string, string[]> = {
   'ledger identity-providers create': ['sso --issuer https://sso.example --jwks-url https://sso.example/jwks'],
   'ledger identity-providers update': ['sso --active no'],
   'ledger identity-providers delete': ['sso'],
+  'store backup': ['backups/monday --config gateway.yaml'],
+  'store restored': ['--config worker.yaml'],
   'capability import': ['nav-example-1.0.0.dar --out capabilities'],
 };
 

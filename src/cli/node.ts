@@ -34,7 +34,7 @@ const FAREWELL_MS = 1000;
 
 const invalid = (message: string) => new CantonA2AError('invalid', message);
 
-function assertServable({ registry, gateway, worker, auditor, ledger }: Config, whole: Config): void {
+export function assertServable({ registry, gateway, worker, auditor, ledger }: Config, whole: Config): void {
   const { apiKeys, anonymousParty, adminToken, oidc, server } = whole;
   const isLoopback = ['127.0.0.1', '::1', 'localhost'].includes(server.host);
   if (!registry && !gateway && !worker && !auditor) {
@@ -87,6 +87,8 @@ export async function startNode(config: Config, { log, resolve, isMounted }: Nod
   const cleanup = createCleanup();
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
+  let onLost = (_error: CantonA2AError) => {};
+  const lost = new Promise<CantonA2AError>((resolve) => (onLost = resolve));
 
   let listener: RequestListener = (_request, response) =>
     sendError(response, new CantonA2AError('unavailable', 'This server is starting.'), log);
@@ -109,7 +111,7 @@ export async function startNode(config: Config, { log, resolve, isMounted }: Nod
     const isWorkerAlone = configs.every(({ registry, gateway, auditor }) => !registry && !gateway && !auditor);
     const door = await openConfiguredDoor(
       config,
-      await takeStore({ config, cleanup }, isWorkerAlone ? 'worker-access.db' : 'access.db'),
+      await takeStore({ config, cleanup, log, onLost }, isWorkerAlone ? 'worker-access' : 'access'),
       log,
     );
     cleanup.add(door.close);
@@ -128,7 +130,7 @@ export async function startNode(config: Config, { log, resolve, isMounted }: Nod
         configs.length > 1 ? { url: `${url}/networks/${network}`, log: log.child({ network }) } : { url, log };
       networks.push(
         await startNetwork(
-          { ...own, config: each, capabilities, cleanup, stopping: stopping.signal, grpcUrl },
+          { ...own, config: each, capabilities, cleanup, stopping: stopping.signal, onLost, grpcUrl },
           resolve,
         ),
       );
@@ -148,6 +150,13 @@ export async function startNode(config: Config, { log, resolve, isMounted }: Nod
       log,
     );
 
+    lost
+      .then((err) => {
+        log.error({ err }, 'stopping, as a store no longer fits what this process remembers');
+        return stop();
+      })
+      .catch((err) => log.error({ err }, 'the stop failed'));
+
     return {
       url,
       localUrl,
@@ -160,6 +169,8 @@ export async function startNode(config: Config, { log, resolve, isMounted }: Nod
         );
       },
       stop,
+      /** Resolves if the database was lost or restored under the server, which has then begun to stop. */
+      lost,
     };
   } catch (error) {
     await stop();

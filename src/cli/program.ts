@@ -14,6 +14,8 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   keys: async () => (await import('./commands/keys.js')).keysCommand(),
   ledger: async () => (await import('./commands/ledger.js')).ledgerCommand(),
   capability: async () => (await import('./commands/capability.js')).capabilityCommand(),
+  store: async () => (await import('./commands/store.js')).storeCommand(),
+  doctor: async () => (await import('./commands/doctor.js')).doctorCommand(),
 };
 
 const EXIT_CODES = `

@@ -1,6 +1,7 @@
 /** Browsing, for callers, and the changes that an owner makes on the ledger. */
 import { Command } from 'commander';
 import type { Owner } from '../../bridge/owner/owner.js';
+import type { Holdings } from '../../bridge/owner/plan.js';
 import { excerpt } from '../../util/json.js';
 import { connectCaller } from '../client.js';
 import {
@@ -14,12 +15,16 @@ import {
 } from '../options.js';
 import { print, printJson, printTable, shortParty } from '../output.js';
 import { waitingFor } from '../progress.js';
-import { printHoldings, revisionOf, type TermsOptions, withTerms } from './terms.js';
+import { revisionOf, type TermsOptions, withTerms } from './terms.js';
 
 async function asOwner<T>(options: ConfigOptions, work: (owner: Owner) => Promise<T>): Promise<T> {
   const [exposing, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
   waitingFor('the ledger');
   return exposing.asOwner(await configOf(options), createLog('warn'), work);
+}
+
+async function showHoldings(options: ConfigOptions, work: (owner: Owner) => Promise<Holdings>): Promise<void> {
+  (await import('./holdings.js')).printHoldings(await asOwner(options, work), options.json);
 }
 
 export function agentsCommand(): Command {
@@ -52,7 +57,7 @@ export function agentsCommand(): Command {
     });
 
   withConfig(sub('mine', 'as the owner: list your roles, with their consumers and terms')).action(
-    async (options: ConfigOptions) => printHoldings(await asOwner(options, (owner) => owner.holdings()), options.json),
+    (options: ConfigOptions) => showHoldings(options, (owner) => owner.holdings()),
   );
 
   withConfig(withTerms(sub('update', "as the owner: change an agent's terms, consumers, auditors or listing")))
@@ -66,7 +71,7 @@ export function agentsCommand(): Command {
       if (endpoint !== undefined && !endpoint.startsWith('urn:'))
         (await import('../../a2a/upstream/endpoint.js')).assertNoSecret(endpoint);
       const revision = { ...(await revisionOf(options)), endpoint };
-      printHoldings(await asOwner(options, (owner) => owner.revise(id, revision)), options.json);
+      await showHoldings(options, (owner) => owner.revise(id, revision));
     });
 
   withConfig(sub('retire', "as the owner: archive an agent's roles and listing; open requests are still served"))

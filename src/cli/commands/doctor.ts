@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import type { Finding } from '../doctor/findings.js';
 import { type ConfigOptions, withConfig } from '../options.js';
 import { print, printJson, shortParty } from '../output.js';
+import { showProgress } from '../progress.js';
 
 function seconds(text: string): number {
   if (Number(text) > 0 && Number(text) <= 600) return Number(text);
@@ -28,6 +29,7 @@ export const doctorCommand = (): Command =>
     .option('--timeout <seconds>', 'how long to wait for each answer', seconds, 10)
     .addHelpText('after', '\nThe exit code is 1 if a check failed, and 0 if there were only warnings.')
     .action(async (options: ConfigOptions & { timeout: number }) => {
+      showProgress('Checking');
       const findings = await (await import('../doctor/doctor.js')).examine(options);
       const ok = findings.every(({ status }) => status !== 'fail');
       if (options.json) printJson({ ok, findings });

@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import { type ConfigOptions, configOf, repeated, withConfig } from '../options.js';
 import { print } from '../output.js';
 import { waitingFor } from '../progress.js';
-import { printHoldings, revisionOf, type TermsOptions, withTerms } from './terms.js';
+import { revisionOf, type TermsOptions, withTerms } from './terms.js';
 
 interface Options extends ConfigOptions, TermsOptions {
   id?: string;
@@ -30,7 +30,11 @@ export const exposeCommand = (): Command =>
   ).action(async (url: string, options: Options) => {
     const { id: agentId, protocol, opaque, capability: capabilities } = options;
     const [config, revision] = [await configOf(options), await revisionOf(options)];
-    const [{ expose }, { createLog }] = await Promise.all([import('../exposing.js'), import('../../util/log.js')]);
+    const [{ expose }, { createLog }, { printHoldings }] = await Promise.all([
+      import('../exposing.js'),
+      import('../../util/log.js'),
+      import('./holdings.js'),
+    ]);
     const exposure = { ...revision, url, agentId, protocol, opaque, capabilities };
     waitingFor('the agent and the ledger');
     printHoldings(await expose(config, exposure, createLog('warn')), options.json);

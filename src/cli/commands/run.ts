@@ -1,13 +1,18 @@
 /** `dev` and `serve`: the two commands that keep running. */
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { CARD_PATH } from '../../bridge/agent-path.js';
+import { pause } from '../../util/backoff.js';
 import type { DevOptions, DevReport } from '../dev.js';
 import { DEV_DATA_DIR, repeated } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
 import { showProgress } from '../progress.js';
 
+/** A stop may wait for ever on a database that has gone. */
+const LOST_STOP_MS = 3000;
+
 /** A second signal finds no listener, and so ends the process at once. */
-function stopOnSignal(stop: () => Promise<void>): void {
+function runUntilStopped({ stop, lost }: { stop(): Promise<void>; lost: Promise<unknown> }): void {
+  lost.then(() => Promise.race([stop(), pause(LOST_STOP_MS)]).finally(() => process.exit(1)));
   const signals = ['SIGINT', 'SIGTERM'] as const;
   function onSignal(): void {
     for (const signal of signals) process.off(signal, onSignal);
@@ -62,8 +67,8 @@ export const devCommand = (): Command =>
       });
       showProgress('Starting');
       const [{ startDev }, { createLog }] = await Promise.all([import('../dev.js'), import('../../util/log.js')]);
-      const { report, stop } = await startDev({ ...given, dar: given.dar ?? [], expose }, createLog('warn'));
-      stopOnSignal(stop);
+      const { report, ...running } = await startDev({ ...given, dar: given.dar ?? [], expose }, createLog('warn'));
+      runUntilStopped(running);
       if (given.json) printJson(report);
       else welcome(report, !given.ledgerUrl);
     });
@@ -73,12 +78,16 @@ export const serveCommand = (): Command =>
     .description('run the roles of a configuration file')
     .addOption(new Option('--config <file>', 'YAML or JSON').env('CANTON_A2A_CONFIG').makeOptionMandatory())
     .option('--json', 'print one line of JSON when listening')
+    .addHelpText(
+      'after',
+      '\nIt exits with 0 after SIGTERM or SIGINT, and with 1 if it cannot start or must be restarted.',
+    )
     .action(async ({ config: file, json }: { config: string; json?: boolean }) => {
       const config = (await import('../config.js')).loadConfig(file);
       const [{ startNode }, { createLog }] = await Promise.all([import('../node.js'), import('../../util/log.js')]);
       const log = createLog(config.logLevel);
-      const { url, localUrl, grpcUrl, stop } = await startNode(config, { log });
-      stopOnSignal(stop);
+      const { url, localUrl, grpcUrl, ...running } = await startNode(config, { log });
+      runUntilStopped(running);
       log.info({ url, localUrl, grpcUrl }, 'listening');
       if (json) printJson({ url, localUrl, grpcUrl });
     });
