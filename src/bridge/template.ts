@@ -22,6 +22,12 @@ export function render(template: unknown, scope: JsonObject): unknown {
   return asNumber && typeof value === 'string' ? exactNumber(value, path) : value;
 }
 
+/** The path of each placeholder in a template. */
+export function pathsIn(template: unknown): string[] {
+  if (typeof template === 'string') return [...template.matchAll(PLACEHOLDER)].map(([, path = '']) => path);
+  return typeof template === 'object' && template !== null ? Object.values(template).flatMap(pathsIn) : [];
+}
+
 export const renderText = (template: string, scope: JsonObject): string =>
   template.replace(PLACEHOLDER, (_all, path: string) => {
     const value = lookUp(scope, path) ?? '';

@@ -9,7 +9,7 @@ import { readSecret } from './secrets.js';
 
 const MIN_KEY_LENGTH = 16;
 
-export function openConfiguredDoor(config: Config, store: Store, log: Logger): Promise<Door> {
+export function doorSettingsOf(config: Config) {
   const { ledger, networks, tiers, oidc, adminToken, anonymousParty } = config;
   const policy = createPolicy([ledger.network, ...Object.keys(networks)], tiers);
   const seen = new Set<string>();
@@ -33,13 +33,8 @@ export function openConfiguredDoor(config: Config, store: Store, log: Logger): P
     policy.check(key, `apiKeys.${index}`);
     return { ...key, key: read(key.key, `apiKeys.${index}.key`) };
   });
-  return openDoor({
-    policy,
-    apiKeys,
-    oidc,
-    anonymousParty,
-    adminToken: adminToken && read(adminToken, 'adminToken'),
-    store,
-    log,
-  });
+  return { policy, apiKeys, oidc, anonymousParty, adminToken: adminToken && read(adminToken, 'adminToken') };
 }
+
+export const openConfiguredDoor = (config: Config, store: Store, log: Logger): Promise<Door> =>
+  openDoor({ ...doorSettingsOf(config), store, log });

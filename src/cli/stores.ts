@@ -10,7 +10,7 @@ import type { Db, Store, StoreOptions } from '../store/store.js';
 import { CantonA2AError } from '../util/errors.js';
 import type { Config } from './config.js';
 import { dataFile } from './resources.js';
-import { readSecret } from './secrets.js';
+import { databaseUrlOf, readSecret } from './secrets.js';
 
 export const STORE_NAMES = ['access', 'worker-access', 'gateway', 'worker', 'auditor'] as const;
 export type StoreName = (typeof STORE_NAMES)[number];
@@ -37,15 +37,13 @@ export function schemaOf(prefix: string, name: StoreName, network?: string): str
 
 /** A new schema takes over the file that the store had until then, so that turning the database on loses nothing. */
 async function openShared({ config, onLost = () => {} }: Opening, name: StoreName, options: StoreOptions) {
-  const { url, prefix, leaseSeconds } = config.database as NonNullable<Config['database']>;
+  const database = config.database as NonNullable<Config['database']>;
+  const { prefix, leaseSeconds } = database;
   const [{ openPostgresStore }, { copyStore }] = await Promise.all([
     import('../store/postgres/postgres.js'),
     import('../store/copy.js'),
   ]);
-  const address = { url: readSecret(url, 'database.url'), schema: schemaOf(prefix, name, config.furtherNetwork) };
-  if (!/^postgres(ql)?:\/\//.test(address.url)) {
-    throw new CantonA2AError('invalid', 'database.url must be a PostgreSQL URL, such as postgres://user@host/name.');
-  }
+  const address = { url: databaseUrlOf(database), schema: schemaOf(prefix, name, config.furtherNetwork) };
   const open = (seed?: (db: Db) => Promise<void>) =>
     openPostgresStore({ ...address, ...options, leaseMs: Math.round(leaseSeconds * 1000), seed, onLost });
   const file = storeFile(config, name);

@@ -4,7 +4,7 @@ import { excerpt, isObject, type JsonObject, parseExactJson } from '../../util/j
 import type { Capability } from '../capabilities.js';
 import type { Conversation } from '../conversation.js';
 import type { Message, Part } from '../protocol.js';
-import { render, renderText } from '../template.js';
+import { pathsIn, render, renderText } from '../template.js';
 import { toDecimal } from '../values.js';
 
 interface Condition {
@@ -28,6 +28,15 @@ export interface TypedResult {
   outcome: 'Success' | 'Partial';
   result: JsonObject;
   accuracyPct?: string;
+}
+
+/** The first placeholder that can never have a value. A misspelt payee or amount would go out empty. */
+export function strayPath({ message, result, partialWhen, failedWhen, accuracyPct }: Mapping, inputs: string[]) {
+  const isInput = (path: string) =>
+    path === 'input' || inputs.some((field) => `${path}.`.startsWith(`input.${field}.`));
+  const ofReply = pathsIn([result, partialWhen?.value, failedWhen?.value, accuracyPct]);
+  const others = ofReply.filter((path) => !/^(text$|(data|match|metadata)(\.|$))/.test(path));
+  return [...pathsIn(message), ...others].find((path) => !isInput(path));
 }
 
 export function typedMessage(messageId: string, id: string, input: JsonObject, mapping: Mapping = {}): Message {

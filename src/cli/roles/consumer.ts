@@ -14,8 +14,9 @@ import { newSigningKey, type Registry, startRegistry } from '../../registry/regi
 import { webPage } from '../../registry/web/page.js';
 import type { Store } from '../../store/store.js';
 import { repeat } from '../../util/backoff.js';
+import { about } from '../about.js';
 import type { Config } from '../config.js';
-import { readSecret } from '../secrets.js';
+import { signingKeysOf } from '../secrets.js';
 import { ownKey } from '../stores.js';
 import { feeOptionsOf } from './fees.js';
 import { startMandates } from './mandates.js';
@@ -34,12 +35,13 @@ interface Shared {
 async function runRegistry(host: Host, settings: NonNullable<Config['registry']>, shared: Shared): Promise<Registry> {
   const { config, capabilities, access, ledger, log, routes, cleanup, url, grpcUrl } = host;
   const { gatewayUrl = url, strictCards, rootAgent = '' } = settings;
-  const { signingKeys = [await ownKey(config, shared.store, 'signing-key.pem', newSigningKey)] } = settings;
   const registry = await startRegistry({
     ...{ ...shared, capabilities, access, ledger, log },
     ...{ network: config.ledger.network, publicUrl: url, gatewayUrl, grpcUrl, strictCards },
     rootAgent: parseAgentKey(rootAgent),
-    signingKeys: signingKeys.map((key) => readSecret(key, 'registry.signingKeys')),
+    signingKeys: signingKeysOf(settings.signingKeys, 'registry.signingKeys') ?? [
+      await ownKey(config, shared.store, 'signing-key.pem', newSigningKey),
+    ],
   });
   cleanup.add(registry.stop);
   routes.hot.push(registry.serveCard);
@@ -57,7 +59,7 @@ async function runGateway(
   const { capabilities, access, ledger, log, routes, cleanup, stopping } = host;
   const { allowWebhooks, heartbeatSeconds } = settings;
   const leases = await takeLeases(host, shared.store);
-  const guard = createGuard({ allow: allowWebhooks, resolve });
+  const guard = about('gateway.allowWebhooks', () => createGuard({ allow: allowWebhooks, resolve }));
   const push = createPush({ store: shared.store, leases, guard, log });
   cleanup.add(() => Promise.all([push.stop(), guard.close()]));
   const mandates = await startMandates(host, shared.store);

@@ -9,7 +9,7 @@ import type { Store } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { schemaCheck } from '../../util/schemas.js';
 import type { Secret } from '../config.js';
-import { readSecret } from '../secrets.js';
+import { readSecret, signingKeysOf } from '../secrets.js';
 import { ownKey } from '../stores.js';
 import type { Host } from './role.js';
 
@@ -39,22 +39,29 @@ function publicKeyOf(secret: Secret, setting: string): KeyObject {
 const withKeys = <T extends { key: Secret }>(entries: T[] = [], name: string) =>
   entries.map((entry, index) => ({ ...entry, key: publicKeyOf(entry.key, `${SETTING}.${name}.${index}.key`) }));
 
+export function mandateSettingsOf(given: unknown) {
+  const { signingKeys, issuers, merchants, ...settings } = given ? checkSettings(given, SETTING) : ({} as Settings);
+  return {
+    ...settings,
+    pems: signingKeysOf(signingKeys, `${SETTING}.signingKeys`),
+    issuers: withKeys(issuers, 'issuers'),
+    merchants: withKeys(merchants, 'merchants'),
+  };
+}
+
 export async function startMandates({ config, access, url }: Host, store: Store) {
-  const given = config.gateway?.mandates;
-  const settings = given ? checkSettings(given, SETTING) : {};
+  const settings = mandateSettingsOf(config.gateway?.mandates);
   const {
-    signingKeys = [await ownKey(config, store, 'mandate-key.pem', newSigningKey)],
+    pems = [await ownKey(config, store, 'mandate-key.pem', newSigningKey)],
     audience = url,
     checkoutSeconds = 900,
   } = settings;
-  const pems = signingKeys.map((key) => readSecret(key, `${SETTING}.signingKeys`));
   const signer = await createSigner({ pems, publicUrl: `${url}/v1/mandates` });
   const controls = createControls({
     ...settings,
     audience,
     checkoutSeconds,
-    issuers: withKeys(settings.issuers, 'issuers'),
-    merchants: [...pems.map((pem) => ({ key: createPublicKey(pem) })), ...withKeys(settings.merchants, 'merchants')],
+    merchants: [...pems.map((pem) => ({ key: createPublicKey(pem) })), ...settings.merchants],
     sign(claims) {
       const payload = JSON.stringify(claims);
       const jws = signer.sign(payload);

@@ -5,9 +5,11 @@ import type { Capabilities } from '../../bridge/capabilities.js';
 import { EXCHANGE } from '../../bridge/model.js';
 import type { Upstream } from '../../bridge/upstream.js';
 import { DEFAULT_SETTINGS } from '../../bridge/worker/agent.js';
+import { strayPath } from '../../bridge/worker/mapping.js';
 import { createWorker } from '../../bridge/worker/worker.js';
 import { repeat } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
+import { about } from '../about.js';
 import type { AgentConfig, WorkerConfig } from '../config.js';
 import { reachOf } from '../secrets.js';
 import { workerFeesOf } from './fees.js';
@@ -17,16 +19,25 @@ import { type Host, type RunningRole, takeLeases, takeStore } from './role.js';
 const EXPOSURE_POLL_MS = 500;
 
 /** A mistake here would show only after an agent had done the work, so it stops the start. */
-function checkAgent(agentId: string, agent: AgentConfig, capabilities: Capabilities): void {
+export function checkAgent(agentId: string, agent: AgentConfig, capabilities: Capabilities): void {
+  const { url } = agent;
+  if (url) about(`worker.agents.${agentId}.url`, () => assertNoSecret(url));
   reachOf(agentId, agent);
-  if (agent.url) assertNoSecret(agent.url);
-  for (const [id, { pattern = '', result = {} }] of Object.entries(agent.capabilities ?? {})) {
+  for (const [id, mapping] of Object.entries(agent.capabilities ?? {})) {
+    const { pattern = '', result = {} } = mapping;
     const fault = (problem: string) =>
       new CantonA2AError('invalid', `worker.agents.${agentId}.capabilities.${id}${problem}`);
-    const fields = id === EXCHANGE ? undefined : capabilities.get(id)?.manifest.output.properties;
-    if (!fields) throw fault(' is no typed capability. Check its spelling, or add its manifest to "capabilities".');
+    const manifest = id === EXCHANGE ? undefined : capabilities.get(id)?.manifest;
+    if (!manifest) throw fault(' is no typed capability. Check its spelling, or add its manifest to "capabilities".');
+    const fields = manifest.output.properties;
     const stray = Object.keys(result).find((field) => !Object.hasOwn(fields, field));
     if (stray) throw fault(`.result has no field "${stray}". Its fields are: ${Object.keys(fields).join(', ')}.`);
+    const inputs = Object.keys(manifest.input.properties);
+    const path = strayPath(mapping, inputs);
+    if (path) {
+      const known = `The input's fields are: ${inputs.join(', ')}. A reply also has text, data, match and metadata.`;
+      throw fault(` uses {{${path}}}, which would always be empty. ${known}`);
+    }
     try {
       new RegExp(pattern, 'u');
     } catch (error) {

@@ -10,10 +10,12 @@ import { type Host, type RunningRole, takeStore } from './role.js';
 
 const checkAuditor = schemaCheck<{ parties: string[] }>('auditor.schema.json');
 
+export const auditorParties = (auditor: unknown): string[] =>
+  checkAuditor(auditor, 'auditor').parties.map((party, index) => checkParty(party, `auditor.parties.${index}`));
+
 async function startAuditor(host: Host): Promise<Traces> {
   const { config, ledger, log, cleanup } = host;
-  const { parties } = checkAuditor(config.auditor, 'auditor');
-  for (const [index, party] of parties.entries()) checkParty(party, `auditor.parties.${index}`);
+  const parties = auditorParties(config.auditor);
   const traces = await startTraces({ parties, ledger, log, store: await takeStore(host, 'auditor') });
   cleanup.add(traces.stop);
   return traces;
