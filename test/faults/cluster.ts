@@ -6,9 +6,9 @@ import { newSecret } from '../../src/access/credential.js';
 import { loadConfig } from '../../src/cli/config.js';
 import { asOwner, expose } from '../../src/cli/exposing.js';
 import { ADMIN_USER, onCanton, startTestLedger } from '../support/ledger.js';
-import { eventually } from '../support/wait.js';
 import { postgresDatabases, sqliteDatabases } from './databases.js';
 import { startLink } from './link.js';
+import { until } from './patience.js';
 import { agentsWith, CONSUMERS } from './plan.js';
 import { supervise } from './replica.js';
 import { startUpstream } from './upstream.js';
@@ -112,7 +112,7 @@ export async function startCluster({ folder, databaseUrl, replicas, history, def
     roles[role] = await Promise.all(Array.from({ length: replicas }, (_, index) => startReplica(role, index + 1)));
   }
   const all = Object.values(roles).flat();
-  for (const replica of all) await eventually(() => isReady(replica));
+  for (const replica of all) await until(() => isReady(replica));
 
   return {
     ledgers,

@@ -7,7 +7,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import Database from 'better-sqlite3';
 import pg from 'pg';
-import { eventually } from '../support/wait.js';
+import { linksOf, whileCut } from './link.js';
+import { until } from './patience.js';
 
 export const LEASE_SECONDS = 2;
 
@@ -22,14 +23,14 @@ export function sqliteDatabases() {
     settings: () => undefined,
     /** A file has no link to cut, so another program holds its write lock. */
     async outage(side, [{ dataDir, url }], ms) {
-      await eventually(url);
+      await until(url);
       const file = new Database(join(dataDir, `${side}.db`), { timeout: 10_000 });
       file.exec('begin immediate');
       await sleep(ms);
       file.close();
     },
     async fill(_side, [replica], ms) {
-      await eventually(replica.url);
+      await until(replica.url);
       const child = replica.process();
       await limitFiles(child, 0);
       await sleep(ms);
@@ -46,7 +47,7 @@ export async function postgresDatabases(url) {
   /** Each institution has a database of its own, and the registry is the consumer's. */
   const prefixOf = (role) => `${run}_${role === 'worker' ? 'provider' : 'consumer'}`;
   const DEADLOCK = '40P01';
-  const query = (text) => eventually(() => pool.query(text).catch((e) => e.code !== DEADLOCK && Promise.reject(e)));
+  const query = (text) => until(() => pool.query(text).catch((e) => e.code !== DEADLOCK && Promise.reject(e)));
 
   async function dropSchemas(prefix) {
     const { rows } = await query(`select nspname from pg_namespace where starts_with(nspname, '${prefix}')`);
@@ -65,14 +66,10 @@ export async function postgresDatabases(url) {
 
   return {
     settings: (role, link) => ({ url: link?.to(url) ?? url, prefix: prefixOf(role), leaseSeconds: LEASE_SECONDS }),
-    async outage(_side, replicas, ms) {
-      const mends = replicas.map(({ links }) => links.database.cut());
-      await sleep(ms);
-      for (const mend of mends) mend();
-    },
+    outage: (_side, replicas, ms) => whileCut(linksOf(replicas, 'database'), () => sleep(ms)),
     /** The server is shared with other tests, so a trigger gives its error for a full disk in one schema alone. */
     async fill(side, replicas, ms) {
-      await eventually(() => replicas.every(({ url }) => url()));
+      await until(() => replicas.every(({ url }) => url()));
       const schema = `${prefixOf(side)}_${side}`;
       for (const { tablename } of (await query(`select tablename from pg_tables where schemaname = '${schema}'`))
         .rows) {
@@ -85,10 +82,10 @@ export async function postgresDatabases(url) {
     },
     /** It goes from under the replicas, each of which must notice and end. */
     async lose(side, replicas) {
-      await eventually(() => replicas.every(({ url }) => url()));
+      await until(() => replicas.every(({ url }) => url()));
       const children = replicas.map((replica) => replica.process());
       await dropSchemas(prefixOf(side));
-      await eventually(() => replicas.every((replica, index) => replica.process() !== children[index]));
+      await until(() => replicas.every((replica, index) => replica.process() !== children[index]));
     },
     async close() {
       await dropSchemas(run);

@@ -4,8 +4,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Types } from '../../src/bridge/model.js';
-import { eventually } from '../support/wait.js';
 import { LEASE_SECONDS } from './databases.js';
+import { linksOf, whileCut } from './link.js';
+import { until } from './patience.js';
 
 const SIDES = ['gateway', 'worker'];
 const ANY = /^/;
@@ -44,17 +45,6 @@ const STEPS = {
   registry: { 'as it serves a card': { link: 'callers', sent: /agent-card/, heard: ANY } },
 };
 
-const linksOf = (replicas, name) => replicas.flatMap(({ links }) => links[name]);
-
-async function whileCut(links, work) {
-  const mends = links.map((link) => link.cut());
-  try {
-    await work();
-  } finally {
-    for (const mend of mends) mend();
-  }
-}
-
 /** `commands` has the shell commands that `restart` and `prune` a real participant. */
 export function faultsOf({ cluster, witness, history, begin, hasReplicas, commands }) {
   const { roles, all, ledgers, databases } = cluster;
@@ -90,7 +80,7 @@ export function faultsOf({ cluster, witness, history, begin, hasReplicas, comman
           return replica;
         });
         if (step.passes) await sleep(random.below(8)).then(() => replica.kill());
-        await eventually(replica.url);
+        await until(replica.url);
       };
     }
   }
@@ -218,7 +208,7 @@ export function faultsOf({ cluster, witness, history, begin, hasReplicas, comman
       const links = linksOf([...roles.gateway, ...roles.worker], 'login');
       const refusals = () => links.reduce((sum, link) => sum + link.refused(), 0);
       const before = refusals();
-      return whileCut(links, () => eventually(() => refusals() > before).then(() => sleep(outageMs(random))));
+      return whileCut(links, () => until(() => refusals() > before).then(() => sleep(outageMs(random))));
     },
     "the standard's Cancel races Complete": inTurn('ledger', cancelFirst),
     'a role is changed under a submission': inTurn('ledger', () =>

@@ -70,3 +70,14 @@ export async function startLink(target) {
     },
   };
 }
+
+export const linksOf = (replicas, name) => replicas.flatMap(({ links }) => links[name]);
+
+export async function whileCut(links, work) {
+  const mends = links.map((link) => link.cut());
+  try {
+    await work();
+  } finally {
+    for (const mend of mends) mend();
+  }
+}

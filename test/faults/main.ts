@@ -7,7 +7,7 @@ function whole(text) {
   throw new InvalidArgumentError('Expected a whole number.');
 }
 
-const { patience, ...options } = new Command('test:faults')
+const options = new Command('test:faults')
   .description('run tasks under faults, on PostgreSQL where TEST_DATABASE_URL is set and on Canton where CANTON_URL is')
   .option('--seed <n>', 'decides the tasks, and the order and length of the faults', whole, 1)
   .option('--tasks <n>', 'the least number of tasks', whole, 1000)
@@ -15,7 +15,6 @@ const { patience, ...options } = new Command('test:faults')
   .option('--only <pattern>', 'only the faults whose names match')
   .option('--callers <n>', 'tasks in flight at once', whole, 16)
   .option('--replicas <n>', 'processes of each role, on PostgreSQL; by default 2', whole)
-  .option('--patience <seconds>', 'how long a fault, or the last tasks, may take', whole, 120)
   .option('--keep', 'keep the logs and the history of a sound run too')
   .parse()
   .opts();
@@ -28,7 +27,7 @@ console.error = console.warn = () => {};
 const say = (line) => process.stderr.write(`${new Date().toISOString()} ${line}\n`);
 const report = await runFaults({
   ...options,
-  patienceSeconds: patience,
+
   databaseUrl,
   commands: { restart, prune },
   say,

@@ -9,6 +9,7 @@ import { createClients } from './clients.js';
 import { startCluster } from './cluster.js';
 import { faultsOf } from './faults.js';
 import { casesOf, groupBy, newHistory, violationsOf } from './invariants.js';
+import { PATIENCE_MS } from './patience.js';
 import { limitsFor, planTask } from './plan.js';
 import { randomOf } from './random.js';
 import { resetLedger } from './reset.js';
@@ -63,10 +64,10 @@ function summaryOf(history) {
 
 /**
  * Runs at least `tasks` tasks and `faults` faults, by default one of each kind. `only` is a pattern for their names.
- * Nothing may stand still for `patienceSeconds`. The report's `folder` is kept if there are `violations`.
+ * The report's `folder` is kept if there are `violations`.
  */
 export async function runFaults(options) {
-  const { seed, tasks, databaseUrl, callers = 16, patienceSeconds = 120, only = '', commands = {} } = options;
+  const { seed, tasks, databaseUrl, callers = 16, only = '', commands = {} } = options;
   const { replicas = databaseUrl ? 2 : 1, say = (_line) => {} } = options;
   const began = Date.now();
   const folder = mkdtempSync(join(tmpdir(), 'canton-a2a-faults-'));
@@ -81,7 +82,7 @@ export async function runFaults(options) {
   /** Resolves to whether the work ended in time. */
   async function inTime(work) {
     const timer = new AbortController();
-    const late = sleep(patienceSeconds * 1000, false, { signal: timer.signal }).catch(() => false);
+    const late = sleep(PATIENCE_MS, false, { signal: timer.signal }).catch(() => false);
     return Promise.race([work.then(() => true), late]).finally(() => timer.abort());
   }
 
@@ -115,7 +116,7 @@ export async function runFaults(options) {
     async function reachTask(number) {
       for (let [last, since] = [planned, Date.now()]; planned < number; await sleep(20)) {
         if (planned > last) [last, since] = [planned, Date.now()];
-        if (Date.now() - since > patienceSeconds * 1000) throw new Error('No caller gets an answer.');
+        if (Date.now() - since > PATIENCE_MS) throw new Error('No caller gets an answer.');
       }
     }
 
@@ -139,6 +140,8 @@ export async function runFaults(options) {
       problems['the run goes on'] = [error.stack];
     });
     isLoading = false;
+    // Whatever struck last, new work must get through, and each store then has a past that a reset can contradict.
+    begin({ work: 'quick' });
 
     async function settle() {
       await Promise.all(unfinished);
@@ -161,7 +164,7 @@ export async function runFaults(options) {
     const summary = summaryOf(history);
     if (cluster.ledgers.reset && RegExp(only).test(RESET)) {
       say(RESET);
-      await resetLedger({ cluster, clients, history });
+      await resetLedger({ cluster, clients, history, regrows: seed % 2 === 1 });
       struck.push({ name: RESET });
     }
     await cleanup.run();

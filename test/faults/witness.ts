@@ -1,6 +1,6 @@
 /** Reads each consumer's requests and records from the ledger itself, on no link that the faults touch. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { eventually } from '../support/wait.js';
+import { until } from './patience.js';
 import { nameOf } from './plan.js';
 
 const TEMPLATES = ['Exchange', 'Settlement'].flatMap((module) =>
@@ -49,8 +49,8 @@ export async function startWitness(consumers, history) {
     let after = await ledger.end();
     let live = new AbortController();
 
-    async function read(until, signal?) {
-      for await (const updates of ledger.updates(query, { after, until }, signal)) {
+    async function read(end, signal?) {
+      for await (const updates of ledger.updates(query, { after, until: end }, signal)) {
         for (const update of updates.filter(({ offset }) => offset > after)) {
           note(consumer, update);
           after = update.offset;
@@ -83,14 +83,14 @@ export async function startWitness(consumers, history) {
   }
 
   const feeds = await Promise.all(consumers.map(follow));
-  const end = () => eventually(() => consumers[0].ledger.end().catch(() => 0));
+  const end = () => until(() => consumers[0].ledger.end().catch(() => 0));
 
   return {
     open,
     /** Resolves to the ledger's end, once the history holds everything up to it. */
     async sync() {
       const offset = await end();
-      for (const feed of feeds) await eventually(() => feed.reached(offset));
+      for (const feed of feeds) await until(() => feed.reached(offset));
       return offset;
     },
     async stop() {
