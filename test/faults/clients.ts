@@ -4,13 +4,15 @@ import { createParser } from 'eventsource-parser';
 import { Agent, request } from 'undici';
 import { agentPath, CARD_PATH } from '../../src/bridge/agent-path.js';
 import { EXTENSION_URI } from '../../src/bridge/protocol.js';
+import { backoffMs } from '../../src/util/backoff.js';
 import { factsOf, stateOf, userMessage } from '../support/client.js';
 import { TERMINAL } from './invariants.js';
 import { CONSUMERS, consumersNamedIn } from './plan.js';
 import { randomOf } from './random.js';
 
-const PAUSE_MS = 150;
 const INTERNAL_ERROR = -32603;
+
+const rest = (tries) => sleep(backoffMs(tries, { first: 100, most: 1000 }));
 
 async function* dribble(text) {
   for (const piece of text.match(/.{1,60}/gs)) yield await sleep(100, piece);
@@ -64,7 +66,9 @@ export function createClients({ seed, cluster, history, signal }) {
   }
 
   async function call(caller, what, hear = (_json, _era, _status) => {}) {
-    while (!signal.aborted && !(await attempt(caller, what, hear)) && !caller.vanishes) await sleep(PAUSE_MS);
+    for (let tries = 0; !signal.aborted; await rest(tries++)) {
+      if ((await attempt(caller, what, hear)) || caller.vanishes) return;
+    }
   }
 
   function see(task, state, era) {
@@ -129,7 +133,7 @@ export function createClients({ seed, cluster, history, signal }) {
   }
 
   async function follow(task) {
-    for (; !signal.aborted; await sleep(PAUSE_MS)) {
+    for (let tries = 0; !signal.aborted; await rest(tries++)) {
       const { state } = await look(task);
       if (TERMINAL.includes(state) || (state === 'MISSING' && (!task.startsOver || task.refusal))) return;
       if (state === 'MISSING') await send(task);

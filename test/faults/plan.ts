@@ -27,14 +27,14 @@ export const nameOf = (consumer, messageId) => `secret-${consumer}-${messageId}`
 export const consumersNamedIn = (text) => CONSUMERS.filter((id) => text.includes(nameOf(id, '')));
 
 const MIX = [
-  [6, { work: 'quick' }],
+  [8, { work: 'quick' }],
   [1, { work: 'quick', contextId: 'shared' }],
   [2, { work: 'slow' }],
   [2, { work: 'stream' }],
   [2, { work: 'ask' }],
   [1, { work: 'fail' }],
   [2, { work: 'slow', cancels: true }],
-  [3, { work: 'slow', agentId: 'narrow' }],
+  [2, { work: 'slow', agentId: 'narrow' }],
   [2, { work: 'quick', agentId: 'scarce' }],
   [1, { work: 'slow', agentId: 'fickle' }],
   [1, { work: 'pay', agentId: 'payments', amount: PAYMENT }],
