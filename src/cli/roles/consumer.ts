@@ -77,8 +77,7 @@ async function runGateway(
     onChange,
     ...feeOptionsOf(host),
   });
-  // While the ledger is away a queued write waits for the directory, and would never let the gateway stop.
-  cleanup.add(() => Promise.all([gateway.stop(), shared.directory.stop()]));
+  cleanup.add(gateway.stop);
   await push.resume();
 
   const handler = createRequestHandler({

@@ -41,10 +41,9 @@ export interface RunningRole {
 
 /** Opens a store for as long as the server runs. */
 export async function takeStore(
-  host: Pick<Host, 'config' | 'cleanup' | 'onLost'> & { log?: Logger },
-  given: StoreName | `${StoreName}.db`,
+  host: Pick<Host, 'config' | 'cleanup' | 'log' | 'onLost'>,
+  name: StoreName,
 ): Promise<Store> {
-  const name = given.replace('.db', '') as StoreName;
   const { config, cleanup } = host;
   if (!config.database) cleanup.add(lockStore(dataFile(config.dataDir, `${name}.db`)));
   const store = await openNamedStore(host, name);
