@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
-export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+export const sha256 = (text: string): string => hash('sha256', text);
 
 /** An id in the shape of a UUID (version 8) that depends on its parts alone, so that a retry or a replay finds it again. */
 export function deriveId(...parts: string[]): string {

@@ -2,13 +2,16 @@
 import { randomBytes } from 'node:crypto';
 import { LedgerError } from '../ledger/errors.js';
 import type { Ledger, Submission } from '../ledger/ledger.js';
+import { prepared } from '../store/prepared.js';
 import type { Store, Tx } from '../store/store.js';
+import type { Tables } from '../store/tables.js';
 import type { Draft, Item, Lane } from './courier.js';
 
 export const MAX_BATCH_ITEMS = 200;
 const MAX_BATCH_BYTES = 1024 * 1024;
 
-type Row<Intent> = Item<Intent> & { seq: number };
+type Place = { seq: number };
+type Row<Intent> = Item<Intent> & Place;
 
 /** One that still has errands has never been sent. */
 export type Batch<Errand> = Submission & {
@@ -22,6 +25,11 @@ export type Next<Intent, Errand> = { rows: Row<Intent>[] } & (
   | { submission: Batch<Errand>; resumed: boolean }
   | { error: LedgerError }
 );
+
+const insert = prepared((db, row: Omit<Tables['outbox'], 'seq'>) => db.insertInto('outbox').values(row));
+const selectData = prepared((db, { seq }: Place) => db.selectFrom('outbox').select('data').where('seq', '=', seq));
+const markSent = prepared((db, { seq }: Place) => db.updateTable('outbox').set({ sent: 1 }).where('seq', '=', seq));
+const deleteRow = prepared((db, { seq }: Place) => db.deleteFrom('outbox').where('seq', '=', seq));
 
 /** `onWaiting` hears of each change that leaves something in a lane. */
 export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Ledger, onWaiting: (lane: Lane) => void) {
@@ -40,13 +48,13 @@ export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Led
 
   async function add(tx: Tx, lane: Lane, { subject, intent }: Item<Intent>): Promise<void> {
     const row = { lane: lane.id, party: lane.party, subject, sent: 0, data: JSON.stringify(intent) };
-    await tx.db.insertInto('outbox').values(row).execute();
+    await insert(tx.db, row);
     changed(tx, [lane, 1]);
   }
 
-  async function remove(tx: Tx, lane: Lane, rows: { seq: number }[]): Promise<void> {
+  async function remove(tx: Tx, lane: Lane, rows: Place[]): Promise<void> {
     if (rows.length === 0) return;
-    for (const { seq } of rows) await tx.db.deleteFrom('outbox').where('seq', '=', seq).execute();
+    for (const { seq } of rows) await deleteRow(tx.db, { seq });
     changed(tx, [lane, -rows.length]);
   }
 
@@ -62,7 +70,7 @@ export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Led
   async function* rowsOf({ db }: Tx, lane: Lane, sent: number, limit: number) {
     const inLane = db.selectFrom('outbox').where('lane', '=', lane.id).where('sent', '=', sent);
     for (const { seq, subject } of await inLane.select(['seq', 'subject']).orderBy('seq').limit(limit).execute()) {
-      const { data } = await db.selectFrom('outbox').select('data').where('seq', '=', seq).executeTakeFirstOrThrow();
+      const { data } = (await selectData(db, { seq })) as { data: string };
       yield { row: { seq, subject, intent: JSON.parse(data) as Intent }, bytes: Buffer.byteLength(data) };
     }
   }
@@ -112,7 +120,7 @@ export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Led
       .insertInto('batches')
       .values({ lane: lane.id, data: JSON.stringify(submission) })
       .execute();
-    for (const { seq } of rows) await tx.db.updateTable('outbox').set({ sent: 1 }).where('seq', '=', seq).execute();
+    for (const { seq } of rows) await markSent(tx.db, { seq });
     return { rows, submission, resumed: false };
   }
 

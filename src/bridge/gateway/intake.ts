@@ -1,5 +1,5 @@
 /** Takes a caller's message in: once, and durably, before anything is sent. */
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { Store, Tx } from '../../store/store.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt, isObject, type JsonObject, jsonBytes } from '../../util/json.js';
@@ -13,7 +13,7 @@ import type { Outbox } from '../outbox.js';
 import { EXTENSION_URI, type Message, State } from '../protocol.js';
 import { type Intent, laneOf } from './courier.js';
 import { deadlineOf } from './deadlines.js';
-import { countTasks } from './listing.js';
+import { countWaiting } from './listing.js';
 import { carried, contentHash, orderOf } from './order.js';
 import { defaultContextId } from './projection.js';
 import { wasDeleted } from './retention.js';
@@ -100,7 +100,7 @@ const reusedKey = (key: string) =>
 
 function traceIdOf(message: Message, fallback: string | undefined): string {
   const ours = message.metadata?.[EXTENSION_URI];
-  const traceId = (isObject(ours) ? ours.traceId : undefined) ?? fallback ?? randomBytes(16).toString('hex');
+  const traceId = (isObject(ours) ? ours.traceId : undefined) ?? fallback ?? randomUUID().replaceAll('-', '');
   if (typeof traceId === 'string' && TRACE_ID.test(traceId)) return traceId;
   throw new CantonA2AError('invalid', 'traceId must be 1 to 128 ASCII characters, with no spaces.');
 }
@@ -160,7 +160,7 @@ export function createIntake({ tasks, outbox, directory, capabilities, store, se
     }
     if (known) return { task: known };
 
-    if ((await countTasks(tx.db, { consumer, agent, state: State.submitted })) >= maxWaiting) {
+    if ((await countWaiting(tx.db, consumer, agent)) >= maxWaiting) {
       throw full('of your tasks are waiting for this agent');
     }
     const price = priceOf(role, fees);

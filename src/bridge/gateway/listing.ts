@@ -1,5 +1,6 @@
 /** Finds and counts tasks. */
 import { type SelectQueryBuilder, sql } from 'kysely';
+import { prepared } from '../../store/prepared.js';
 import { asKey } from '../../store/schema.js';
 import type { Db } from '../../store/store.js';
 import type { Tables } from '../../store/tables.js';
@@ -44,7 +45,7 @@ function narrowed<Table extends 'tasks' | 'task_counts'>(db: Db, table: Table, f
 }
 
 /** It ignores `contextId`, `updatedSince` and `mayHaveRun`. */
-export async function countTasks(db: Db, filter: TaskFilter): Promise<number> {
+async function countTasks(db: Db, filter: TaskFilter): Promise<number> {
   const sum = narrowed(db, 'task_counts', filter).select(({ fn }) => fn.sum<number | null>('tasks').as('total'));
   return (await sum.executeTakeFirstOrThrow()).total ?? 0;
 }
@@ -55,6 +56,18 @@ export const countByState = (db: Db) =>
     .select(({ fn }) => ['state', fn.sum<number>('tasks').as('tasks')])
     .groupBy('state')
     .execute();
+
+const selectCount = prepared((db, key: Omit<Tables['task_counts'], 'tasks'>) =>
+  db
+    .selectFrom('task_counts')
+    .select('tasks')
+    .where((row) => row.and(key)),
+);
+
+/** A consumer's tasks that an agent has not started. */
+export async function countWaiting(db: Db, consumer: string, { owner, agentId }: AgentKey): Promise<number> {
+  return (await selectCount(db, { consumer, owner, agent_id: asKey(agentId), state: State.submitted }))?.tasks ?? 0;
+}
 
 export async function listTasks(db: Db, filter: TaskFilter): Promise<TaskPage> {
   const { contextId, state, updatedSince, mayHaveRun, pageSize = PAGE_SIZE.usual, pageToken } = filter;

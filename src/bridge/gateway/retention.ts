@@ -1,13 +1,17 @@
 /** Deletes finished tasks for their age. The ledger keeps its own copy until the participant is pruned. */
+import { prepared } from '../../store/prepared.js';
 import type { Db, Store, Tx } from '../../store/store.js';
 import { isTerminal, State } from '../protocol.js';
 
 const DAY_MS = 86_400_000;
 const SWEEP_ROWS = 200;
 
-export async function wasDeleted(db: Db, id: string): Promise<boolean> {
-  return (await db.selectFrom('deleted_tasks').select('id').where('id', '=', id).executeTakeFirst()) !== undefined;
-}
+const selectDeleted = prepared((db, { id }: { id: string }) =>
+  db.selectFrom('deleted_tasks').select('id').where('id', '=', id),
+);
+
+export const wasDeleted = async (db: Db, id: string): Promise<boolean> =>
+  (await selectDeleted(db, { id })) !== undefined;
 
 /** A task stays while it may have run unrecorded, or while the ledger or a webhook is still owed something of it. */
 export async function deleteOld(store: Store, consumer: string, days: number, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,8 @@
 /** Where tasks are kept and watched. */
+import { prepared } from '../../store/prepared.js';
 import { asKey } from '../../store/schema.js';
 import type { Db, Store, Tx } from '../../store/store.js';
+import type { Tables } from '../../store/tables.js';
 import type { Capabilities } from '../capabilities.js';
 import { State, type StreamResponse } from '../protocol.js';
 import type { Moment } from './editor.js';
@@ -15,8 +17,18 @@ export interface Change {
 /** Runs in the write that makes the change, so that what it stores is never lost or early. It may add to the task. */
 export type ChangeHook = (tx: Tx, change: Change) => Promise<void>;
 
+type Row = Tables['tasks'];
+
+const selectBy = (column: 'id' | 'contract_id') =>
+  prepared((db, { value }: { value: string }) => db.selectFrom('tasks').select('data').where(column, '=', value));
+const SELECT = { id: selectBy('id'), contract_id: selectBy('contract_id') };
+const insert = prepared((db, row: Row) => db.insertInto('tasks').values(row));
+const update = prepared((db, { id, ...row }: Omit<Row, 'consumer' | 'owner' | 'context_id'>) =>
+  db.updateTable('tasks').set(row).where('id', '=', id),
+);
+
 export async function findTask(db: Db, column: 'id' | 'contract_id', value: string): Promise<GatewayTask | undefined> {
-  const row = await db.selectFrom('tasks').select('data').where(column, '=', value).executeTakeFirst();
+  const row = await SELECT[column](db, { value });
   return row && JSON.parse(row.data);
 }
 
@@ -35,6 +47,7 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
     const { state } = statusOf(task);
     if (state !== State.submitted) task.due = undefined;
     const row = {
+      id,
       agent_id: asKey(task.agentId),
       state,
       due: task.due ?? null,
@@ -47,10 +60,7 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
       fee: task.record && task.fee ? JSON.stringify(task.fee) : null,
       data: JSON.stringify(task),
     };
-    await (isNew
-      ? tx.db.insertInto('tasks').values({ id, consumer, owner, context_id: asKey(contextId), ...row })
-      : tx.db.updateTable('tasks').set(row).where('id', '=', id)
-    ).execute();
+    await (isNew ? insert(tx.db, { ...row, consumer, owner, context_id: asKey(contextId) }) : update(tx.db, row));
     changed(tx, { task, events });
   }
 

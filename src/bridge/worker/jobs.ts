@@ -1,29 +1,39 @@
 /** Where jobs are kept and found. */
+import { prepared } from '../../store/prepared.js';
 import type { Db, Store, Tx } from '../../store/store.js';
+import type { Tables } from '../../store/tables.js';
 import type { Job, Phase } from './job.js';
 
 export type Jobs = ReturnType<typeof createJobs>;
+
+type Row = Tables['jobs'];
+
+const selectBy = (column: 'id' | 'contract_id') =>
+  prepared((db, { value }: { value: string }) => db.selectFrom('jobs').select('data').where(column, '=', value));
+const SELECT = { id: selectBy('id'), contract_id: selectBy('contract_id') };
+const insert = prepared((db, row: Row) => db.insertInto('jobs').values(row));
+const update = prepared((db, { id, ...row }: Omit<Row, 'party'>) =>
+  db.updateTable('jobs').set(row).where('id', '=', id),
+);
 
 /** `onSaved` hears of each change once it is durable. */
 export function createJobs(store: Store, onSaved: (job: Job) => void) {
   const saved = store.topic('job', onSaved);
 
   async function find(db: Db, column: 'id' | 'contract_id', value: string): Promise<Job | undefined> {
-    const row = await db.selectFrom('jobs').select('data').where(column, '=', value).executeTakeFirst();
+    const row = await SELECT[column](db, { value });
     return row && JSON.parse(row.data);
   }
 
   async function save(tx: Tx, job: Job, isNew = false): Promise<void> {
     const row = {
+      id: job.id,
       phase: job.phase,
       contract_id: job.contract?.id ?? null,
       flagged: Number(job.flag !== undefined),
       data: JSON.stringify(job),
     };
-    await (isNew
-      ? tx.db.insertInto('jobs').values({ id: job.id, party: job.party, ...row })
-      : tx.db.updateTable('jobs').set(row).where('id', '=', job.id)
-    ).execute();
+    await (isNew ? insert(tx.db, { ...row, party: job.party }) : update(tx.db, row));
     saved(tx, job);
   }
 

@@ -1,6 +1,8 @@
 /** Words a job's messages for the agent, in the agent's own task and context ids. */
 import type { Leases } from '../../store/leases.js';
+import { prepared } from '../../store/prepared.js';
 import type { Store, Tx } from '../../store/store.js';
+import type { Tables } from '../../store/tables.js';
 import { schemaCheck } from '../../util/schemas.js';
 import type { Capability } from '../capabilities.js';
 import { parseUserMessage, type SendOptions, withExtension, withoutIds } from '../conversation.js';
@@ -23,10 +25,19 @@ const checkOptions = schemaCheck<SendOptions>('exchange.schema.json', 'sendOptio
 const contextKeyOf = ({ id, party, consumer, header }: Job): string =>
   deriveId('context', party, consumer, header?.ticket.contextId ?? id);
 
+const selectContext = prepared((db, { id }: { id: string }) =>
+  db.selectFrom('contexts').select('upstream_id').where('id', '=', id),
+);
+const insertContext = prepared((db, row: Tables['contexts']) =>
+  db
+    .insertInto('contexts')
+    .values(row)
+    .onConflict((conflict) => conflict.doNothing()),
+);
+
 export function createLetters(store: Store, jobs: Jobs, leases: Leases) {
   async function upstreamContext(job: Job): Promise<string | undefined> {
-    const known = store.db.selectFrom('contexts').select('upstream_id').where('id', '=', contextKeyOf(job));
-    return (await known.executeTakeFirst())?.upstream_id;
+    return (await selectContext(store.db, { id: contextKeyOf(job) }))?.upstream_id;
   }
 
   /** A reference to anything but this consumer's own tasks at this agent is dropped. */
@@ -66,11 +77,7 @@ export function createLetters(store: Store, jobs: Jobs, leases: Leases) {
       return lease.release;
     },
     async keepContext({ db }: Tx, job: Job, upstreamId: string): Promise<void> {
-      await db
-        .insertInto('contexts')
-        .values({ id: contextKeyOf(job), upstream_id: upstreamId })
-        .onConflict((conflict) => conflict.doNothing())
-        .execute();
+      await insertContext(db, { id: contextKeyOf(job), upstream_id: upstreamId });
     },
   };
 }

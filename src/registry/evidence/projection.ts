@@ -8,6 +8,7 @@ import {
   serviceEventsOf,
   snapshotEvents,
 } from '../../bridge/service-events.js';
+import { prepared } from '../../store/prepared.js';
 import { asKey } from '../../store/schema.js';
 import type { Db } from '../../store/store.js';
 import type { Tables } from '../../store/tables.js';
@@ -27,6 +28,22 @@ function recordOf({ view, contract, failure }: RecordEvent): Episode['record'] {
   };
 }
 
+const select = prepared((db, key: Pick<Tables['evidence'], 'viewer' | 'contract_id'>) =>
+  db
+    .selectFrom('evidence')
+    .selectAll()
+    .where((row) => row.and(key)),
+);
+const insert = prepared((db, row: Tables['evidence']) =>
+  db
+    .insertInto('evidence')
+    .values(row)
+    .onConflict((conflict) => conflict.doNothing()),
+);
+const update = prepared((db, { viewer, was, ...row }: Tables['evidence'] & { was: string }) =>
+  db.updateTable('evidence').set(row).where('viewer', '=', viewer).where('contract_id', '=', was),
+);
+
 export function createEpisodes(viewer: string): Projection {
   const rowsOf = (db: Db) => db.selectFrom('evidence').selectAll().where('viewer', '=', viewer);
   const parse = ({ data, contract_id, owner, agent_id, agent }: Tables['evidence']): Row => ({
@@ -35,19 +52,14 @@ export function createEpisodes(viewer: string): Projection {
   });
 
   async function find(db: Db, contractId?: string): Promise<Row | undefined> {
-    const row = contractId && (await rowsOf(db).where('contract_id', '=', contractId).executeTakeFirst());
+    const row = contractId && (await select(db, { viewer, contract_id: contractId }));
     return row ? parse(row) : undefined;
   }
 
   const whereIs = ({ contract_id }: Row) => ({ viewer, contract_id });
   const columnsOf = ({ episode, ...row }: Row) => ({ ...row, viewer, at: episode.at, data: JSON.stringify(episode) });
 
-  const replace = (db: Db, before: Row, after: Row) =>
-    db
-      .updateTable('evidence')
-      .set(columnsOf(after))
-      .where((row) => row.and(whereIs(before)))
-      .execute();
+  const replace = (db: Db, before: Row, after: Row) => update(db, { ...columnsOf(after), was: before.contract_id });
 
   async function follow(db: Db, event: RequestEvent | RecordEvent): Promise<unknown> {
     const { contract, header, view } = event;
@@ -68,11 +80,7 @@ export function createEpisodes(viewer: string): Projection {
     const agentId = asKey(header?.agentId ?? before?.agent_id ?? '');
     const row = { contract_id: contract.contractId, owner, agent_id: agentId, agent, episode };
     if (before) return replace(db, before, row);
-    return db
-      .insertInto('evidence')
-      .values(columnsOf(row))
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
+    return insert(db, columnsOf(row));
   }
 
   async function apply(db: Db, event: ServiceEvent): Promise<unknown> {

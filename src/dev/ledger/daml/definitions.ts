@@ -1,5 +1,5 @@
 /** How the mirror of the Daml model declares templates, interfaces and choices. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { JsonObject } from '../../../util/json.js';
 import { ApiError } from '../errors.js';
 import { type Fields, type RecordOf, record, type Type } from './values.js';
@@ -55,7 +55,7 @@ export interface Template<P = unknown> extends Entity {
   instances: Instance<P>[];
 }
 
-export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+export const sha256 = (text: string): string => hash('sha256', text);
 
 /** No DAR is loaded, so a package's id is made from its name. */
 export const packageIdOf = (packageName: string): string => sha256(`embedded ${packageName}`);
