@@ -33,12 +33,23 @@ const PAGE_SIZE = { usual: 50, most: 100 };
 
 type Rows<Table extends keyof Tables> = SelectQueryBuilder<Tables, Table, object>;
 
+const isRare = (state: State | undefined) => state !== undefined && state !== State.completed;
+
+/** SQLite takes the index that matches most columns, however many rows it has. It takes none for an expression. */
+const column = (name: string, isIndexed: boolean) =>
+  isIndexed ? sql.ref<string>(name) : sql<string>`${sql.ref(name)} || ''`;
+
 /** By the columns that tasks and their counts both have. */
 function narrowed<Table extends 'tasks' | 'task_counts'>(db: Db, table: Table, filter: TaskFilter): Rows<Table> {
-  const { consumer, agent, agents, state } = filter;
+  const { consumer, agent, agents, state, contextId, mayHaveRun } = filter;
+  const hasOwnIndex = Boolean(contextId || mayHaveRun);
+  const byAgent = !hasOwnIndex && !isRare(state);
   let rows = db.selectFrom(table as 'task_counts');
-  if (consumer) rows = rows.where('consumer', '=', consumer);
-  if (agent) rows = rows.where('owner', '=', agent.owner).where('agent_id', '=', asKey(agent.agentId));
+  if (consumer) rows = rows.where(column('consumer', !hasOwnIndex), '=', consumer);
+  if (agent)
+    rows = rows
+      .where(column('owner', byAgent), '=', agent.owner)
+      .where(column('agent_id', byAgent), '=', asKey(agent.agentId));
   if (agents) rows = rows.where(sql<string>`owner || '/' || agent_id`, 'in', agents);
   if (state) rows = rows.where('state', '=', state);
   return rows as unknown as Rows<Table>;
@@ -76,7 +87,7 @@ export async function listTasks(db: Db, filter: TaskFilter): Promise<TaskPage> {
   }
   let matching = narrowed(db, 'tasks', filter);
   // A partial index is used only where the query repeats its condition.
-  if (state && state !== State.completed) matching = matching.where('state', '!=', sql.lit(State.completed));
+  if (isRare(state) && !contextId) matching = matching.where('state', '!=', sql.lit(State.completed));
   if (mayHaveRun) matching = matching.where('may_have_run', '=', sql.lit(1));
   if (contextId) matching = matching.where('context_id', '=', asKey(contextId));
   if (updatedSince) matching = matching.where('updated_at', '>=', updatedSince);
