@@ -33,8 +33,6 @@ interface KeysOptions {
   onChange(): void;
 }
 
-export type Keys = Awaited<ReturnType<typeof openKeys>>;
-
 const shown = ({ secrets: _secrets, ...key }: StoredKey): Key => key;
 
 function keyOf(id: string, source: Key['source'], secret: string, settings: KeySettings): StoredKey {

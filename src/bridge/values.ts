@@ -45,7 +45,9 @@ function int64(value: unknown): string {
 }
 
 function time(value: unknown): string {
-  const match = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d{1,20}))?(Z|[+-]\d\d:\d\d)$/i.exec(String(value));
+  const match = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d{1,20}))?(Z|[+-]\d\d:\d\d)$/i.exec(
+    typeof value === 'string' ? value : '',
+  );
   const [, day = '', clock, digits = '', zone = ''] = match ?? [];
   const instant = new Date(`${day}T${clock}${zone.toUpperCase()}`).toJSON() as string | null;
   // Date reads 30 February as a day in March.

@@ -5,7 +5,7 @@ import { paidIn } from '../bridge/fees/terms.js';
 import { EXCHANGE, type Skill, Types } from '../bridge/model.js';
 import { isObject, type JsonObject, jsonBytes, parseExactJson } from '../util/json.js';
 
-export const LIMITS = {
+const LIMITS = {
   id: 256,
   instrument: 512,
   name: 200,

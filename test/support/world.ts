@@ -19,8 +19,6 @@ import { ADMIN_USER, startTestLedger } from './ledger.js';
 import { startStockAgent } from './stock-agent.js';
 import { eventually } from './wait.js';
 
-export type World = Awaited<ReturnType<typeof startWorld>>;
-
 const log = pino({ level: process.env.TEST_LOG ?? 'error' });
 
 /**

@@ -17,7 +17,7 @@ export const Empty = ({ title, children }: { title: string; children?: Component
   </div>
 );
 
-export function KeyButton() {
+function KeyButton() {
   const { setAsking } = useSession();
   return (
     <button type="button" onClick={() => setAsking(true)}>

@@ -4,8 +4,8 @@ import { isObject, type JsonObject } from '../../util/json.js';
 import { refusal } from './refusal.js';
 import { ALGORITHMS, assertCurrent, digest, disclose, identityOf, verifyJwt } from './sd-jwt.js';
 
-export const MAX_CHAIN_LENGTH = 64 * 1024;
-export const MAX_HOPS = 4;
+const MAX_CHAIN_LENGTH = 64 * 1024;
+const MAX_HOPS = 4;
 
 const TERMINAL = ['kb+sd-jwt', 'kb-sd-jwt'];
 const INTERMEDIATE = ['kb+sd-jwt+kb', 'kb-sd-jwt+kb'];
@@ -42,7 +42,7 @@ export interface ChainOptions {
 const invalid = (message: string) => refusal('invalid_credential', `${message}.`);
 
 /** Each token gets back the `~` that it lost when the chain was joined. */
-export function splitChain(chain: unknown, name: string): string[] {
+function splitChain(chain: unknown, name: string): string[] {
   if (typeof chain !== 'string') throw invalid(`The ${name} must be a string`);
   if (chain.length > MAX_CHAIN_LENGTH) throw invalid(`The ${name} may have ${MAX_CHAIN_LENGTH} characters at most`);
   const tokens = chain

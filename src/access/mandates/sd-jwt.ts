@@ -7,7 +7,7 @@ import { excerpt, isObject, type JsonObject, parseExactJson } from '../../util/j
 import { refusal } from './refusal.js';
 
 export const ALGORITHMS = ['ES256', 'ES384', 'EdDSA'];
-export const MAX_DISCLOSURES = 256;
+const MAX_DISCLOSURES = 256;
 /** How far a signer's clock may be ahead of ours. Expiry has no such grace. */
 const CLOCK_SKEW_SECONDS = 60;
 /** To withhold a member of one of these lists only narrows what is allowed. */

@@ -84,7 +84,7 @@ const MAX_TURNS = 1000;
 const TRACE_ID = /^[\x21-\x7e]{1,128}$/;
 const AUTHORIZED = 'The caller reports that authorization is complete.';
 
-export const taskNotFound = (id: string) => new CantonA2AError('not-found', `There is no task ${excerpt(id)}.`);
+const taskNotFound = (id: string) => new CantonA2AError('not-found', `There is no task ${excerpt(id)}.`);
 
 export const agentNotFound = () => new CantonA2AError('not-found', 'There is no such agent that this key may call.');
 
