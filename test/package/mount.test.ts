@@ -5,6 +5,7 @@ import express from 'express';
 import request from 'supertest';
 import { afterAll, afterEach, describe, expect, it } from 'vitest';
 import { stateOf, stockClient, userMessage } from '../support/client.js';
+import { databaseUrl, dropDatabase, newDatabase } from '../support/database.js';
 import { eventually, gate } from '../support/wait.js';
 import { startWorld } from '../support/world.js';
 import { failureOf, listening } from './support.js';
@@ -23,11 +24,11 @@ const configWith = (settings) => ({ ...world.configs.gateway, dataDir: join(worl
 let stop = async () => {};
 
 /** A host with `before` ahead of the mount, and after it a parser, a route that takes the rest, and a 404. */
-async function hostWith({ path = '', before = [], ...settings } = {}) {
+async function hostWith({ path = '', before = [], onLost = undefined, ...settings } = {}) {
   const app = express();
   const host = await listening(createServer(app));
   const url = host.url + path;
-  const bridge = await createMiddleware({ config: configWith({ server: { publicUrl: url }, ...settings }) });
+  const bridge = await createMiddleware({ onLost, config: configWith({ server: { publicUrl: url }, ...settings }) });
   stop = () => bridge.stop().then(host.close);
   for (const parser of before) app.use(parser);
   app.use(path || '/', bridge).use(express.json());
@@ -142,6 +143,16 @@ it('answers a waiting call when it stops, and the host goes on', async () => {
   held.open();
   expect([State.submitted, State.working]).toContain((await waiting).task.status.state);
   expect((await request(url).get('/v1/tasks').set(headers)).status).toBe(503);
+  expect((await request(url).get('/orders')).body.own).toBe(true);
+});
+
+it.skipIf(!databaseUrl)('stops itself and says so if its database is lost, and the host goes on', async () => {
+  const [database, losses] = [newDatabase(2), []];
+  const settings = { database, dataDir: join(world.folder, 'replica'), logLevel: 'silent' };
+  const { url } = await hostWith({ ...settings, onLost: (error) => losses.push(error.message) });
+  await dropDatabase(database);
+  expect(await eventually(() => losses[0])).toMatch(/must be started again/);
+  expect((await request(url).get('/readyz')).body.error.message).toBe('This service has stopped.');
   expect((await request(url).get('/orders')).body.own).toBe(true);
 });
 
