@@ -61,11 +61,14 @@ export function readDataFile(path: string): unknown {
     },
   });
   try {
-    return document.toJS();
+    const content = document.toJS();
+    // It throws on an alias inside its own anchor, which would send every later walk round in circles.
+    JSON.stringify(content);
+    return content;
   } catch {
     throw new CantonA2AError(
       'invalid',
-      `${path} has an alias (*name) that is unknown or repeats too often. Put text that starts with * in quotes.`,
+      `${path} has an alias (*name) that is unknown, circular or repeats too often. Put text that starts with * in quotes.`,
     );
   }
 }

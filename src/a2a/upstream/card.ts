@@ -38,12 +38,21 @@ function declaredInterfaces(card: JsonObject): JsonObject[] {
   return [...current, ...legacy.map(({ url, transport }) => ({ url, binding: transport, version }))];
 }
 
-export const declaredHosts = (card: JsonObject, configured: URL): string[] =>
-  declaredInterfaces(card).flatMap(({ url }) => {
+/** Each is searched for in all that the agent says. */
+const MAX_HOSTS = 100;
+const MAX_HOST_LENGTH = 255;
+
+export function declaredHosts(card: JsonObject, configured: URL): string[] {
+  const named = declaredInterfaces(card).flatMap(({ url }) => {
     if (typeof url !== 'string' || url.startsWith('/')) return [];
     // As gRPC, because that reading also takes a bare `host:port`.
     return parseDeclared(url.trim(), 'GRPC', configured)?.hostname || [];
   });
+  const hosts = [...new Set(named)];
+  if (hosts.length <= MAX_HOSTS && hosts.every(({ length }) => length <= MAX_HOST_LENGTH)) return hosts;
+  const limits = `${MAX_HOSTS} hosts at most, of up to ${MAX_HOST_LENGTH} characters each`;
+  throw new CantonA2AError('invalid', `The interfaces on the agent's card may name ${limits}.`);
+}
 
 /** The card's first interface among those nearest to the configured URL. */
 export function chooseInterface(card: JsonObject, configured: URL, origins: string[]): Interface {

@@ -1,5 +1,5 @@
 import { CantonA2AError } from '../../util/errors.js';
-import type { JsonObject } from '../../util/json.js';
+import { assertPlainJson, type JsonObject } from '../../util/json.js';
 import { readText } from '../outbound/http.js';
 import type { Search } from './agent.js';
 import { isCard } from './card.js';
@@ -64,8 +64,9 @@ function parseCard(url: URL, text: string): FoundCard | string {
   try {
     // We keep no number from a card, and real ones repeat keys.
     const card: unknown = JSON.parse(text);
+    assertPlainJson(card);
     return isCard(card) ? { url, card } : 'not a card: it needs a name, and skills or capabilities';
-  } catch {
-    return 'not JSON';
+  } catch (error) {
+    return error instanceof CantonA2AError ? error.message : 'not JSON';
   }
 }

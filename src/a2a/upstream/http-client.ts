@@ -36,6 +36,8 @@ export const createLink = (tls: Tls, connect: buildConnector.connector = createC
     // A call on a socket that the server is just closing has an unknown outcome, so we close first.
     // Gunicorn's 2 s is the shortest common limit. A server's Keep-Alive header overrides this.
     keepAliveTimeout: 1000,
+    // A busy server runs its idle timer before it reads what has arrived, so its stated limit needs a wide margin.
+    keepAliveTimeoutThreshold: 4000,
   }),
 });
 

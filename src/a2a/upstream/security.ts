@@ -14,7 +14,8 @@ interface Scheme {
 function readScheme(value: unknown): Scheme {
   let scheme = isObject(value) ? value : {};
   // The JavaScript SDK's card route leaks its internal form.
-  if (isObject(scheme.scheme)) scheme = { [`${scheme.scheme.$case}`]: scheme.scheme.value };
+  if (isObject(scheme.scheme) && typeof scheme.scheme.$case === 'string')
+    scheme = { [scheme.scheme.$case]: scheme.scheme.value };
   const wrapper = Object.keys(scheme).find((key) => key.endsWith('SecurityScheme'));
   const fields = wrapper && isObject(scheme[wrapper]) ? scheme[wrapper] : scheme;
   const type = lower(wrapper ?? scheme.type);

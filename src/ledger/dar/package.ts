@@ -14,6 +14,9 @@ export interface LfPackage {
 
 const MAX_TYPE_DEPTH = 100;
 const MAX_NAME_LENGTH = 1000;
+/** Far more than any model needs. Parts are shared, so a small package could ask for names without end. */
+const MAX_NAME_CHARACTERS_READ = 50_000_000;
+const LEAST_NAME_COST = 25;
 
 function at<T>(table: T[], index: number): T {
   const found = table[index];
@@ -41,9 +44,13 @@ function decode(bytes: Buffer, messages: Root): { id: string; wire: WirePackage 
 export function readPackage(bytes: Buffer, messages: Root, packageOf: (id: string) => LfPackage): LfPackage {
   const { id: packageId, wire } = decode(bytes, messages);
 
+  let read = 0;
+
   /** Names become file names, placeholders and terminal output, so only what Daml-LF allows gets through. */
   function word(index: number): string {
     const text = at(wire.strings, index);
+    read += Math.max(text.length, LEAST_NAME_COST);
+    if (read > MAX_NAME_CHARACTERS_READ) throw new Error('its definitions are too large to read');
     if (text.length > MAX_NAME_LENGTH || !/^[\w$-]+$/.test(text)) throw new Error(`"${excerpt(text)}" is no Daml name`);
     return text;
   }

@@ -10,8 +10,10 @@ import {
   decodeUpdateFrame,
   encodeCommand,
   eventFormat,
+  offsetIn,
   type SnapshotFrame,
   type UpdateFrame,
+  unlessMisshapen,
   updateFormat,
 } from './wire.js';
 
@@ -29,7 +31,7 @@ export function createJsonApiLedger(options: JsonApiOptions): Ledger {
   async function* snapshotRuns(query: Query, at: { offset: number; resume?: string }, signal?: AbortSignal) {
     const body = { activeAtOffset: at.offset, eventFormat: eventFormat(query), streamContinuationToken: at.resume };
     for await (const frames of stream<SnapshotFrame>('/v2/state/active-contracts', body, signal)) {
-      const contracts = frames.flatMap((frame) => decodeSnapshotFrame(frame, query));
+      const contracts = unlessMisshapen(() => frames.flatMap((frame) => decodeSnapshotFrame(frame, query)));
       yield { contracts, resume: frames.at(-1)?.streamContinuationToken || undefined };
     }
   }
@@ -62,11 +64,11 @@ export function createJsonApiLedger(options: JsonApiOptions): Ledger {
   }
 
   return {
-    end: async () => (await call<{ offset?: number }>('/v2/state/ledger-end')).offset ?? 0,
+    end: async () => offsetIn(await call('/v2/state/ledger-end'), 'offset', 0),
 
     async prunedUpTo() {
-      const reply = await call<{ participantPrunedUpToInclusive?: number }>('/v2/state/latest-pruned-offsets');
-      return reply.participantPrunedUpToInclusive ?? 0;
+      const reply = await call('/v2/state/latest-pruned-offsets');
+      return offsetIn(reply, 'participantPrunedUpToInclusive', 0);
     },
 
     async snapshot(query, offset, signal) {
@@ -80,7 +82,7 @@ export function createJsonApiLedger(options: JsonApiOptions): Ledger {
     async *updates(query, { after, until }, signal) {
       const body = { beginExclusive: after, endInclusive: until, updateFormat: updateFormat(query) };
       for await (const frames of stream<UpdateFrame>('/v2/updates', body, signal)) {
-        yield frames.flatMap((frame) => decodeUpdateFrame(frame, query));
+        yield unlessMisshapen(() => frames.flatMap((frame) => decodeUpdateFrame(frame, query)));
       }
       if (until === undefined) throw new LedgerError('transient', 'The ledger ended the update stream.');
     },
@@ -95,7 +97,7 @@ export function createJsonApiLedger(options: JsonApiOptions): Ledger {
         disclosedContracts: disclosed,
       };
       const options = { body, signal, traceId };
-      return (await call<{ completionOffset: number }>('/v2/commands/submit-and-wait', options)).completionOffset;
+      return offsetIn(await call('/v2/commands/submit-and-wait', options), 'completionOffset');
     },
 
     async ensureParty(hint, displayName) {

@@ -41,6 +41,14 @@ export async function* streamFrames<Frame>(options: StreamOptions): AsyncGenerat
     socket.terminate();
     wake();
   };
+  /** An error that escaped a socket's listener would end the process. */
+  function refuse(body: unknown, status?: number): void {
+    try {
+      end(toLedgerError(body, status));
+    } catch (error) {
+      end(error);
+    }
+  }
   const abort = () => end(signal?.reason);
   const watchdog = setInterval(() => {
     if (!heard && !socket.isPaused) return end(unreachable('the stream went silent'));
@@ -55,7 +63,7 @@ export async function* streamFrames<Frame>(options: StreamOptions): AsyncGenerat
   });
   socket.on('unexpected-response', async (_request, response) => {
     const body = await json(response).catch(() => 'no websocket was opened');
-    end(toLedgerError(body, response.statusCode));
+    refuse(body, response.statusCode);
   });
   socket.on('error', end);
   socket.on('close', (code) =>
@@ -70,7 +78,7 @@ export async function* streamFrames<Frame>(options: StreamOptions): AsyncGenerat
     } catch {
       return end(new LedgerError('transient', 'The ledger sent a frame that is not JSON.'));
     }
-    if (isCantonError(frame)) return end(toLedgerError(frame));
+    if (isCantonError(frame)) return refuse(frame);
     frames.push(frame);
     bytes += data.length;
     if (bytes > BUFFER_BYTES) socket.pause();

@@ -1,5 +1,6 @@
 /** Translates between the Ledger interface and the messages of Canton's JSON Ledger API v2. */
-import type { JsonObject } from '../../util/json.js';
+import { isObject, type JsonObject } from '../../util/json.js';
+import { LedgerError } from '../errors.js';
 import type { Command, Contract, LedgerEvent, Query, TypeId, Update } from '../ledger.js';
 
 interface WireEvent {
@@ -84,6 +85,25 @@ export function encodeCommand(command: Command) {
     : { CreateAndExerciseCommand: { ...exercise, createArguments: command.payload } };
 }
 
+/** Reads what the ledger sent. Something of another shape is an outage, so no reader moves past it. */
+export function unlessMisshapen<T>(read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    throw new LedgerError('transient', "The ledger's answer is not in the form of the JSON Ledger API v2.");
+  }
+}
+
+/** A reader stores its offset, so one that is no number would stop it for good. */
+function checked(offset: unknown): number {
+  if (Number.isSafeInteger(offset) && (offset as number) >= 0) return offset as number;
+  throw new TypeError('Not an offset');
+}
+
+export const offsetIn = (reply: unknown, field: string, absent?: 0): number =>
+  unlessMisshapen(() => checked(isObject(reply) ? (reply[field] ?? absent) : undefined));
+
 /** `:Module:Entity`, which is all that an id in a reply shares with the id in the query. */
 const entityOf = (id: string) => id.slice(id.indexOf(':'));
 
@@ -103,7 +123,7 @@ function decodeContract(event: CreatedEvent, synchronizerId: string, query: Quer
     views,
     signatories: event.signatories,
     synchronizerId,
-    offset: event.offset,
+    offset: checked(event.offset),
     createdAt: event.createdAt,
   };
 }
@@ -120,16 +140,16 @@ export function decodeUpdateFrame({ update }: UpdateFrame, query: Query): Update
     const transaction = update.Transaction.value;
     const { offset, updateId, commandId, recordTime, paidTrafficCost } = transaction;
     const own = { commandId: commandId || undefined, trafficCost: Number(paidTrafficCost) || undefined };
-    return [{ offset, updateId, ...own, recordTime, events: eventsOf(transaction, query) }];
+    return [{ offset: checked(offset), updateId, ...own, recordTime, events: eventsOf(transaction, query) }];
   }
   if (update.Reassignment) {
     const { offset, updateId, recordTime, events } = update.Reassignment.value;
     const arrivals = events.flatMap(({ JsAssignmentEvent: arrival }): LedgerEvent[] =>
       arrival ? [{ kind: 'created', contract: decodeContract(arrival.createdEvent, arrival.target, query) }] : [],
     );
-    return [{ offset, updateId, recordTime, reassigned: true, events: arrivals }];
+    return [{ offset: checked(offset), updateId, recordTime, reassigned: true, events: arrivals }];
   }
-  return update.OffsetCheckpoint ? [{ offset: update.OffsetCheckpoint.value.offset, events: [] }] : [];
+  return update.OffsetCheckpoint ? [{ offset: checked(update.OffsetCheckpoint.value.offset), events: [] }] : [];
 }
 
 /** Keeps what changed the party's own contracts: `acsDelta` is false on what it merely witnessed. */
