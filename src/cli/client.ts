@@ -10,7 +10,7 @@ async function addressOf(options: ServerOptions, as: 'caller' | 'admin'): Promis
   // A configuration's keys go only to its own server.
   if (options.url) return { url: options.url, key };
   const { server, apiKeys, adminToken, ledger } = await wholeConfigOf(options);
-  const { readSecret } = await import('./secrets.js');
+  const { readSecret } = await import('./read-secret.js');
   const { network = ledger.network } = options;
   const fitting = apiKeys.find(({ networks = [ledger.network] }) => networks.includes(network));
   const secret = as === 'admin' ? adminToken : (fitting ?? apiKeys[0])?.key;

@@ -5,26 +5,12 @@ import { CantonA2AError } from '../util/errors.js';
 import { pemOf, readCertificates, readPrivateKey } from '../util/pem.js';
 import type { Tls } from '../util/tls.js';
 import { oauthToken, staticToken, type TokenSource } from '../util/tokens.js';
-import { about } from './about.js';
 import type { AgentConfig, Config, Login, Secret, TlsConfig } from './config.js';
-import { readTextFile } from './files.js';
+import { readSecret } from './read-secret.js';
 
-/** Taken as it stands, it would make a key that anyone who has seen the file can guess. */
-const UNEXPANDED = /^\$(\{\w+(:?[-?=][^}]*)?\}|[A-Z][A-Z\d_]*)$/;
+export { readSecret };
+
 const NOT_PEM = 'If it is DER or PKCS #12, convert it to PEM with openssl.';
-
-export function readSecret(secret: Secret, setting: string, ifNotText?: string): string {
-  if (typeof secret === 'string') {
-    if (!UNEXPANDED.test(secret)) return secret;
-    throw new CantonA2AError('invalid', `${setting} looks like a variable, and none is expanded. Write { env: NAME }.`);
-  }
-  const value = (
-    'env' in secret ? process.env[secret.env] : about(setting, () => readTextFile(secret.file, ifNotText))
-  )?.trim();
-  if (value) return value;
-  const source = 'env' in secret ? `the environment variable ${secret.env}` : `the file ${secret.file}`;
-  throw new CantonA2AError('invalid', `${setting} comes from ${source}, which is missing or empty.`);
-}
 
 /** Reads it once now, so that a missing secret stops the start and not a task. */
 function readerOf(secret: Secret, setting: string): () => string {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js';
+import { Ajv2020, type Options, type ValidateFunction } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import { CantonA2AError } from './errors.js';
 import type { JsonObject } from './json.js';
@@ -9,8 +9,8 @@ export const schemasUrl = new URL('../../schemas/', import.meta.url);
 
 export const readSchema = (name: string): JsonObject => JSON.parse(readFileSync(new URL(name, schemasUrl), 'utf8'));
 
-export function createAjv(): Ajv2020 {
-  const ajv = new Ajv2020({ useDefaults: true, verbose: true, strictTypes: false, strictRequired: false });
+export function createAjv(options?: Options): Ajv2020 {
+  const ajv = new Ajv2020({ useDefaults: true, verbose: true, strictTypes: false, strictRequired: false, ...options });
   addFormats.default(ajv);
   return ajv;
 }
@@ -28,9 +28,12 @@ export function createCheck<T>(compile: () => ValidateFunction): Check<T> {
   };
 }
 
+/** With Ajv's defaults, compiling takes three times as long, on every start. A test validates the files themselves. */
+const SHIPPED: Options = { validateSchema: false, inlineRefs: false, code: { optimize: false } };
+
 /** A check against a file in `schemas/`, or against one of its `$defs`. */
 export const schemaCheck = <T>(name: string, definition?: string): Check<T> =>
   createCheck<T>(() => {
     const schema = readSchema(name);
-    return createAjv().compile(definition ? { $defs: schema.$defs, $ref: `#/$defs/${definition}` } : schema);
+    return createAjv(SHIPPED).compile(definition ? { $defs: schema.$defs, $ref: `#/$defs/${definition}` } : schema);
   });

@@ -5,7 +5,7 @@ import { isObject, type JsonObject, jsonBytes } from '../../util/json.js';
 import { objects } from './card.js';
 import { withoutHosts } from './redact.js';
 
-export const MAX_PROFILE_BYTES = 512 * 2 ** 10;
+const MAX_PROFILE_BYTES = 512 * 2 ** 10;
 
 /** `card` has the field names of an agent card, whose skills may have an `inputSchema`. */
 export function profileOf(card: JsonObject, hostnames: string[]): Profile {

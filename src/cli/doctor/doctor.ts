@@ -2,10 +2,11 @@
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import { type AgentConfig, type Config, networkConfigs } from '../config.js';
 import { type ConfigOptions, configOf, wholeConfigOf } from '../options.js';
-import { type Cleanup, connectLedger, createCleanup, readCapabilities } from '../resources.js';
+import { type Cleanup, createCleanup } from '../resources.js';
 import { type Finding, fail, type InTime, ok, skipped, timeLimit, withoutTokens } from './findings.js';
 import { checkParticipant } from './participant.js';
 import { needsOf } from './rights.js';
+import { checkSettings } from './settings.js';
 import { checkDatabase, checkFolder } from './stores.js';
 import { checkUpstream } from './upstream.js';
 
@@ -39,12 +40,10 @@ async function checkNetwork(whole: Config, config: Config, inTime: InTime, clean
   return findings.map((finding) => ({ network: config.ledger.network, ...finding }));
 }
 
-/** Fails where `serve` would refuse to start. */
 async function readConfigs(options: ConfigOptions) {
   const whole = await wholeConfigOf(options);
   const configs = options.network ? [await configOf(options)] : networkConfigs(whole);
-  readCapabilities(whole);
-  for (const config of configs) await connectLedger(config).close();
+  await checkSettings(whole, configs);
   return { whole, configs };
 }
 

@@ -85,7 +85,8 @@ async function checkAdmin(visit: Visit, login: Login): Promise<Verdict> {
     login,
     setting: 'ledger.admin',
     tokens: session.tokens,
-    use: session.ledger.end,
+    // JSON API v1 opens no stream for a user who has no party.
+    use: session.inspector ? session.ledger.end : () => userOf(session),
     inTime,
   });
   // Only `expose` and the `ledger` commands need it.
