@@ -1,5 +1,6 @@
 /** The outbox's rows: what waits in each lane, and the one batch that the lane has in flight. */
 import { randomBytes } from 'node:crypto';
+import { sql } from 'kysely';
 import { LedgerError } from '../ledger/errors.js';
 import type { Ledger, Submission } from '../ledger/ledger.js';
 import { prepared } from '../store/prepared.js';
@@ -28,8 +29,13 @@ export type Next<Intent, Errand> = { rows: Row<Intent>[] } & (
 
 const insert = prepared((db, row: Omit<Tables['outbox'], 'seq'>) => db.insertInto('outbox').values(row));
 const selectData = prepared((db, { seq }: Place) => db.selectFrom('outbox').select('data').where('seq', '=', seq));
-const markSent = prepared((db, { seq }: Place) => db.updateTable('outbox').set({ sent: 1 }).where('seq', '=', seq));
-const deleteRow = prepared((db, { seq }: Place) => db.deleteFrom('outbox').where('seq', '=', seq));
+
+/** Rows up to this size are read together. */
+const SMALL_BYTES = 8192;
+
+/** Padded to a power of two, since each length of list is another prepared statement. */
+const seqsOf = (rows: Place[]): number[] =>
+  Array.from({ length: 2 ** Math.ceil(Math.log2(rows.length)) }, (_each, at) => rows[at]?.seq ?? 0);
 
 /** `onWaiting` hears of each change that leaves something in a lane. */
 export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Ledger, onWaiting: (lane: Lane) => void) {
@@ -54,7 +60,7 @@ export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Led
 
   async function remove(tx: Tx, lane: Lane, rows: Place[]): Promise<void> {
     if (rows.length === 0) return;
-    for (const { seq } of rows) await deleteRow(tx.db, { seq });
+    await tx.db.deleteFrom('outbox').where('seq', 'in', seqsOf(rows)).execute();
     changed(tx, [lane, -rows.length]);
   }
 
@@ -66,11 +72,17 @@ export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Led
     await remove(tx, lane, later);
   }
 
-  /** Reads one row at a time, so that a backlog of large items is never in memory at once. */
+  /** Reads large rows one at a time, so that a backlog of them is never in memory at once. */
   async function* rowsOf({ db }: Tx, lane: Lane, sent: number, limit: number) {
     const inLane = db.selectFrom('outbox').where('lane', '=', lane.id).where('sent', '=', sent);
-    for (const { seq, subject } of await inLane.select(['seq', 'subject']).orderBy('seq').limit(limit).execute()) {
-      const { data } = (await selectData(db, { seq })) as { data: string };
+    const ifSmall = sql<string | null>`case when octet_length(data) <= ${sql.lit(SMALL_BYTES)} then data end`;
+    const rows = await inLane
+      .select(['seq', 'subject', ifSmall.as('small')])
+      .orderBy('seq')
+      .limit(limit)
+      .execute();
+    for (const { seq, subject, small } of rows) {
+      const data = small ?? ((await selectData(db, { seq })) as { data: string }).data;
       yield { row: { seq, subject, intent: JSON.parse(data) as Intent }, bytes: Buffer.byteLength(data) };
     }
   }
@@ -120,7 +132,7 @@ export function createLanes<Intent, Errand>(store: Store, { singleCommand }: Led
       .insertInto('batches')
       .values({ lane: lane.id, data: JSON.stringify(submission) })
       .execute();
-    for (const { seq } of rows) await markSent(tx.db, { seq });
+    await tx.db.updateTable('outbox').set({ sent: 1 }).where('seq', 'in', seqsOf(rows)).execute();
     return { rows, submission, resumed: false };
   }
 

@@ -1,6 +1,7 @@
 /** Gives each piece of work to one replica at a time. In a store that is not shared, a lease is a lock in memory. */
 import { createHash } from 'node:crypto';
 import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { sql } from 'kysely';
 import type { Logger } from 'pino';
 import { backoffMs, pause } from '../util/backoff.js';
 import { CantonA2AError } from '../util/errors.js';
@@ -91,11 +92,11 @@ export async function openLeases(store: Store, log: Logger) {
   const claim = (name: string, { pool = '', most }: Terms) =>
     store.write(async (tx) => {
       const holder = await replicas?.present(tx);
-      const inPool = tx.db.selectFrom('leases').where('pool', '=', pool);
-      const held = most && (await inPool.select(({ fn }) => fn.countAll<number>().as('n')).executeTakeFirstOrThrow());
-      if (!holder || claims.has(name) || (most && held && held.n >= most)) return undefined;
+      if (!holder || claims.has(name)) return undefined;
+      const room = most === undefined ? sql`true` : sql`(select count(*) from leases where pool = ${pool}) < ${most}`;
+      const added = await sql`insert into leases select ${name}, ${holder}, ${pool} where ${room}`.execute(tx.db);
+      if (!added.numAffectedRows) return undefined;
       const row = { name, holder, pool };
-      await tx.db.insertInto('leases').values(row).execute();
       taken(tx, row);
       return row;
     });

@@ -22,19 +22,21 @@ const explained = (error: unknown): unknown =>
 export async function openStore(file: string, { recover }: StoreOptions = {}): Promise<Store> {
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: openSqlite(file) }) });
 
-  const { write, topic, finish } = createWriter((commit) =>
-    db.connection().execute(async (connection) => {
-      try {
-        await connection.executeQuery(BEGIN);
-        await commit.run(connection);
-        await connection.executeQuery(COMMIT);
-      } catch (error) {
-        // SQLite has rolled back by itself after some errors, a full disk among them.
-        await connection.executeQuery(ROLLBACK).catch(() => {});
-        return commit.failed(explained(error));
-      }
-      commit.committed();
-    }),
+  const { write, topic, finish } = createWriter(
+    (commit) =>
+      db.connection().execute(async (connection) => {
+        try {
+          await connection.executeQuery(BEGIN);
+          await commit.run(connection);
+          await connection.executeQuery(COMMIT);
+        } catch (error) {
+          // SQLite has rolled back by itself after some errors, a full disk among them.
+          await connection.executeQuery(ROLLBACK).catch(() => {});
+          return commit.failed(explained(error));
+        }
+        commit.committed();
+      }),
+    ['release work', 'savepoint work'],
   );
 
   await write(async (tx) => {

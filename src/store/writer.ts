@@ -30,14 +30,15 @@ interface Waiting {
 }
 
 const SAVEPOINT = CompiledQuery.raw('savepoint work');
-const RELEASE = CompiledQuery.raw('release work');
 const UNDO = CompiledQuery.raw('rollback to work');
 
 /** Other replicas wait while a commit is made. */
 const MAX_SHARING = 256;
 const MAX_WAITING = 20_000;
 
-export function createWriter(transact: (commit: Commit) => Promise<void>) {
+/** `renewal` is what releases the savepoint `work` and sets it anew, in as few round trips as the database allows. */
+export function createWriter(transact: (commit: Commit) => Promise<void>, renewal: string[]) {
+  const renew = renewal.map((statement) => CompiledQuery.raw(statement));
   const listeners = new Map<string, (message: never) => void>();
   const waiting: Waiting[] = [];
   let isWriting = false;
@@ -49,6 +50,8 @@ export function createWriter(transact: (commit: Commit) => Promise<void>) {
     const effects: (() => void)[] = [];
     const news: News[] = [];
 
+    const isAlone = writes.length === 1;
+
     /** A write that fails is undone alone. */
     async function attempt(db: Db, { work, resolve, reject }: Waiting): Promise<void> {
       const before = [effects.length, news.length] as const;
@@ -57,21 +60,23 @@ export function createWriter(transact: (commit: Commit) => Promise<void>) {
         news.push(item);
         afterCommit(() => hear(item));
       }
-      await db.executeQuery(SAVEPOINT);
       try {
         const value = await work({ db, afterCommit, publish });
         afterCommit(() => resolve(value));
       } catch (error) {
+        if (isAlone) throw error;
         reject(error);
         [effects.length, news.length] = before;
         await db.executeQuery(UNDO);
       }
-      await db.executeQuery(RELEASE);
     }
 
     return {
       async run(db) {
-        for (const write of writes) await attempt(db, write);
+        for (const [index, write] of writes.entries()) {
+          for (const query of isAlone ? [] : index === 0 ? [SAVEPOINT] : renew) await db.executeQuery(query);
+          await attempt(db, write);
+        }
         return news;
       },
       committed() {

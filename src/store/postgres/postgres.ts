@@ -115,7 +115,7 @@ export async function openPostgresStore(options: PostgresOptions): Promise<Store
     commit.committed();
   }
 
-  const writer = createWriter((commit) => inTurn(transact, commit));
+  const writer = createWriter((commit) => inTurn(transact, commit), ['release work; savepoint work']);
 
   let refreshing: Promise<void> | undefined;
   function refresh(): Promise<void> {
