@@ -2,7 +2,7 @@
 import { isObject, type JsonObject } from '../../../util/json.js';
 import { HttpError } from '../errors.js';
 
-export const badBody = (why: string) => new HttpError(400, `Invalid value for: body (${why})`);
+const badBody = (why: string) => new HttpError(400, `Invalid value for: body (${why})`);
 
 function reader<T>(expected: string, fits: (value: unknown) => boolean) {
   return (parent: JsonObject, name: string): T | undefined => {

@@ -28,7 +28,7 @@ function checkUnpruned({ history }: Participant, offset: number): void {
   throw new ApiError('state', 'PARTICIPANT_PRUNED_DATA_ACCESSED', cause, { earliest_offset: String(pruned) });
 }
 
-export const activeContracts: Read = function* (participant, body, caller) {
+const activeContracts: Read = function* (participant, body, caller) {
   const { history, directory } = participant;
   const offset = required(integerAt, body, 'activeAtOffset');
   const filters = readEventFormat(objectAt(body, 'eventFormat'), caller);
@@ -55,7 +55,7 @@ export const activeContracts: Read = function* (participant, body, caller) {
   }
 };
 
-export const updates: Read = function* (participant, body, caller) {
+const updates: Read = function* (participant, body, caller) {
   const { history, directory } = participant;
   let after = required(integerAt, body, 'beginExclusive');
   const until = integerAt(body, 'endInclusive');
