@@ -9,7 +9,8 @@ import { newFolder, startDev, startEchoAgent } from '../support/processes.mjs';
 export const title = 'Against an agent with no ledger';
 export const columns = ['Call', 'Text', 'Binding', 'Ours a second', 'Stock', 'CPU ms each', 'Ratio', 'Target'];
 
-export const IN_FLIGHT = 32;
+const IN_FLIGHT = 32;
+const WARM_UP_TASKS = 3000;
 const SIZES = { '100 B': 100, '100 kB': 100_000 };
 
 /** Each call's `prepare` resolves to a round, which resolves to its rate and to how many calls it made. */
@@ -43,6 +44,10 @@ async function timed(seconds, call) {
   return { perSecond, calls };
 }
 
+/** Node compiles a server's code only as it is used, which takes longer than a round. */
+export const warmUp = (caller, textOf = textsOf()) =>
+  rate({ width: IN_FLIGHT, count: WARM_UP_TASKS }, (number) => echoed(caller, textOf(number)));
+
 /** Any other client would be slower than the server, and so hide the difference. */
 async function prepareCardGet({ cardUrl: url, key = 'none' }) {
   const headers = { authorization: `Bearer ${key}`, 'a2a-version': '1.0' };
@@ -73,6 +78,7 @@ export async function* rows({ isWanted }) {
     { ...dev, ...dev.echo, cardUrl: `${dev.url}${dev.echo.path}/.well-known/agent-card.json` },
     { ...stock, path: '/a2a', cardUrl: `${stock.url}/.well-known/agent-card.json` },
   ].map((side) => ({ ...side, callers: callersOf(side) }));
+  for (const { callers } of sides) await warmUp(callers['JSON-RPC']);
 
   if (isWanted('Card GET')) yield ['Card GET', '', 'HTTP', ...(await compare(sides, prepareCardGet, 1, 4))];
   for (const [size, bytes] of Object.entries(SIZES)) {

@@ -3,7 +3,7 @@ import pg from 'pg';
 import { callersOf, textsOf } from '../support/callers.mjs';
 import { interleaved } from '../support/measure.mjs';
 import { newFolder, prepareDeployment, serve, stopAll } from '../support/processes.mjs';
-import { CALLS } from './calls.mjs';
+import { CALLS, warmUp } from './calls.mjs';
 
 export const title = 'PostgreSQL';
 export const columns = ['Calls a second', 'SQLite', 'PostgreSQL, one replica', 'PostgreSQL, two replicas'];
@@ -37,6 +37,7 @@ export async function* rows({ isWanted }) {
   try {
     const onPostgres = (replicas) => deploy(replicas, { url, prefix: `${PREFIX}_${replicas}` });
     const callers = await Promise.all([deploy(1), onPostgres(1), onPostgres(2)]);
+    for (const caller of callers) await warmUp(caller);
     for (const [name, { prepare }] of Object.entries(CALLS)) {
       if (!isWanted(name)) continue;
       const rounds = await Promise.all(callers.map((caller) => prepare(caller, textsOf())));

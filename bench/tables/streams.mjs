@@ -10,9 +10,6 @@ export const columns = ['', 'Measured', 'Target'];
 const STREAMS = 5000;
 const MAX_MEGABYTES = 500;
 
-/** Before the first word, the ledger's mark of progress and the agent's own state may come in either order. */
-const expectedOf = (words) => [...words, 'TASK_STATE_COMPLETED'];
-
 export async function* rows() {
   const { agent, configs, echo } = await prepareDeployment({ worker: { agents: { echo: { concurrency: STREAMS } } } });
   const [gateway, worker] = await Promise.all([serve(configs.consumer), serve(configs.provider)]);
@@ -29,7 +26,7 @@ export async function* rows() {
         else if (heard.length > 0) heard.push(statusUpdate.status.state);
       });
       ended.then(() => reject(new Error(`Stream ${number} ended before the agent spoke.`)), reject);
-      outcomes.push(ended.then(() => isDeepStrictEqual(heard, expectedOf(words))));
+      outcomes.push(ended.then(() => isDeepStrictEqual(heard, [...words, 'TASK_STATE_COMPLETED'])));
     });
 
   const opening = await millisecondsOf(() => rate({ width: 256, count: STREAMS }, open));
