@@ -55,6 +55,8 @@ async function execute({ taskId, contextId, userMessage }, bus) {
 
 const app = express();
 const server = app.listen({ port: 0, host: '127.0.0.1', backlog: 4096 });
+// With Node's 5 s, an agent that falls behind closes connections that hold an unread call.
+server.keepAliveTimeout = 75_000;
 await once(server, 'listening');
 const url = `http://127.0.0.1:${server.address().port}`;
 const card = {
