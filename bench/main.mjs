@@ -15,7 +15,7 @@ const program = new Command('npm run bench --')
     (text) => new RegExp(text),
     /./,
   )
-  .option('--tasks <count>', 'in flow: how many tasks to run', Number, 30_000)
+  .option('--tasks <count>', 'in flow: how many tasks to run', Number, 20_000)
   .parse();
 const { rows: pattern, tasks } = program.opts();
 if (!Number.isInteger(tasks) || tasks < 10) program.error('--tasks takes a whole number, 10 or more.');

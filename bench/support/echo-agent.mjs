@@ -32,11 +32,16 @@ function recentStore() {
 
 const holds = new EventEmitter().setMaxListeners(0);
 
+function publishOn(bus, event) {
+  const { $case, value } = StreamResponse.fromJSON(event).payload;
+  bus.publish({ kind: $case, data: value });
+}
+
+const cancelTask = async (taskId, bus) =>
+  publishOn(bus, { statusUpdate: { taskId, status: { state: 'TASK_STATE_CANCELED' } } });
+
 async function execute({ taskId, contextId, userMessage }, bus) {
-  function publish(event) {
-    const { $case, value } = StreamResponse.fromJSON(event).payload;
-    bus.publish({ kind: $case, data: value });
-  }
+  const publish = (event) => publishOn(bus, event);
   const say = (text, append) =>
     publish({ artifactUpdate: { taskId, contextId, append, artifact: { artifactId: 'echo', parts: [{ text }] } } });
   const become = (state) => publish({ statusUpdate: { taskId, contextId, status: { state } } });
@@ -72,7 +77,7 @@ const card = {
 
 const [file] = process.argv.slice(2);
 const store = file ? sqliteStore(file) : recentStore();
-const requestHandler = new DefaultRequestHandler(AgentCard.fromJSON(card), store, { execute });
+const requestHandler = new DefaultRequestHandler(AgentCard.fromJSON(card), store, { execute, cancelTask });
 const options = { requestHandler, userBuilder: UserBuilder.noAuthentication, legacyCompat: { enabled: true } };
 app.use('/.well-known/agent-card.json', agentCardHandler({ agentCardProvider: requestHandler }));
 app.post('/release', (_request, response) => response.json(holds.emit('release')));

@@ -10,7 +10,7 @@ export const title = 'Against an agent with no ledger';
 export const columns = ['Call', 'Text', 'Binding', 'Ours a second', 'Stock', 'CPU ms each', 'Ratio', 'Target'];
 
 const IN_FLIGHT = 32;
-const WARM_UP_TASKS = 3000;
+const WARM_UP_TASKS = 2000;
 const SIZES = { '100 B': 100, '100 kB': 100_000 };
 
 /** Each call's `prepare` resolves to a round, which resolves to its rate and to how many calls it made. */
@@ -86,7 +86,7 @@ export async function* rows({ isWanted }) {
       for (const binding of Object.keys(sides[0].callers)) {
         if (!isWanted(name, size, binding)) continue;
         // The headline rows get the longer rounds.
-        const seconds = bytes === 100 && binding === 'JSON-RPC' ? 2 : 0.7;
+        const seconds = bytes === 100 && binding === 'JSON-RPC' ? 2 : 0.5;
         const prepareSide = ({ callers }) => prepare(callers[binding], textsOf(bytes));
         yield [name, size, binding, ...(await compare(sides, prepareSide, seconds, target))];
       }

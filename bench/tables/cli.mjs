@@ -58,6 +58,8 @@ export async function* rows({ isWanted }) {
     'keys usage': [],
     'keys audit': [],
     'ledger parties list': [],
+    'store backup': [() => join(newFolder(), 'copy')],
+    doctor: [],
   };
   async function timeEnding(name) {
     const words = await Promise.all(ending[name].map((word) => (typeof word === 'function' ? word() : word)));

@@ -1,10 +1,16 @@
 /** How long a backlog takes once what was down is started again. The time includes that start. */
 import { awaitEchoes, callersOf, textsOf } from '../support/callers.mjs';
-import { figure, millisecondsOf, rate } from '../support/measure.mjs';
+import { millisecondsOf, rate } from '../support/measure.mjs';
 import { newFolder, prepareDeployment, serve } from '../support/processes.mjs';
 
 export const title = 'Catching up after an outage';
-export const columns = ['What was down', 'Tasks', 'Seconds until all are complete', 'Tasks a second'];
+export const columns = [
+  'What was down',
+  'Tasks',
+  'Acknowledged a second',
+  'Seconds until all are complete',
+  'Tasks a second',
+];
 
 const BACKLOG = 3000;
 
@@ -18,28 +24,36 @@ export async function* rows() {
 
   async function sendBacklog() {
     const sent = [];
-    await rate({ width: 32, count: BACKLOG }, async (n) =>
-      sent.push([(await caller.send(textOf(n), true)).id, textOf(n)]),
-    );
+    const perSecond = await rate({ width: 32, count: BACKLOG }, async (number) => {
+      sent.push([(await caller.send(textOf(number), true)).id, textOf(number)]);
+    });
     everything.push(...sent);
-    return sent;
+    return { sent, perSecond };
   }
-  async function row(name, count, recover) {
-    const seconds = (await millisecondsOf(recover)) / 1000;
-    return [name, figure(count), seconds, count / seconds];
-  }
+  const row = (name, { sent, perSecond = '' }, ms) => [
+    name,
+    sent.length,
+    perSecond,
+    ms / 1000,
+    (sent.length * 1000) / ms,
+  ];
 
-  yield await row('Nothing: timed from the first send', BACKLOG, async () => awaitEchoes(caller, await sendBacklog()));
+  const began = performance.now();
+  const usual = await sendBacklog();
+  await awaitEchoes(caller, usual.sent);
+  yield row('Nothing (timed from the first send)', usual, performance.now() - began);
+
   for (const [name, part, restart] of [
     ['The ledger', ledger, restartLedger],
     ['The worker', worker, () => serve(configs.provider)],
   ]) {
     await part.stop();
-    const sent = await sendBacklog();
-    yield await row(name, BACKLOG, () => Promise.all([restart(), awaitEchoes(caller, sent)]));
+    const backlog = await sendBacklog();
+    yield row(name, backlog, await millisecondsOf(() => Promise.all([restart(), awaitEchoes(caller, backlog.sent)])));
   }
+
   await gateway.stop();
-  yield await row('The gateway, which lost its store', everything.length, async () =>
-    awaitEchoes(callerOf(await serve({ ...configs.consumer, dataDir: newFolder() })), everything),
-  );
+  const replay = async () =>
+    awaitEchoes(callerOf(await serve({ ...configs.consumer, dataDir: newFolder() })), everything);
+  yield row('The gateway, which lost its store', { sent: everything }, await millisecondsOf(replay));
 }

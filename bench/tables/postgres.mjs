@@ -10,7 +10,7 @@ export const columns = ['Calls a second', 'SQLite', 'PostgreSQL, one replica', '
 export const needs = 'TEST_DATABASE_URL';
 
 const PREFIX = `bench_${process.pid}`;
-const SECONDS = 1.5;
+const SECONDS = 1;
 
 /** Resolves to a caller that goes to each replica in turn. */
 async function deploy(replicas, database) {
