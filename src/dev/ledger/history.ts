@@ -74,9 +74,11 @@ export function createHistory({ sql }: Database) {
       return activeRows.all(template, offset, offset, quoted, quoted);
     },
 
-    append(transaction: Transaction, commandKey: string): void {
+    /** The result keeps the transaction at hand for the streams. Call it once the write is on disk. */
+    append(transaction: Transaction, commandKey: string): () => void {
       const { offset, time, workflowId, nodes } = transaction;
-      addTransaction.run(offset, JSON.stringify(transaction));
+      const text = JSON.stringify(transaction);
+      addTransaction.run(offset, text);
       addCommand.run(commandKey, offset, Date.parse(time));
       for (const party of new Set(nodes.flatMap((node) => node.witnesses))) addWitness.run(party, offset);
       for (const node of nodes.filter(({ changesFor }) => changesFor.length > 0)) {
@@ -86,6 +88,7 @@ export function createHistory({ sql }: Database) {
           addContract.run(created.id, offset, created.template, JSON.stringify(stakeholdersOf(created)), body);
         } else archive.run(offset, node.contractId);
       }
+      return () => recent.set(offset, transaction, { size: text.length });
     },
 
     prune(upTo: number): void {

@@ -88,7 +88,7 @@ export async function submit(participant: Participant, body: JsonObject, caller:
     throw new ApiError('missing', `UNKNOWN_${role.toUpperCase()}`, cause, context);
   }
 
-  const transaction = await database.write(() => {
+  const { transaction, remember } = await database.write(() => {
     const offset = history.end() + 1;
     const at = now();
     const updateId = `1220${randomBytes(32).toString('hex')}`;
@@ -111,10 +111,10 @@ export async function submit(participant: Participant, body: JsonObject, caller:
       const context = { completion_offset: String(earlier.offset), accepted: 'true' };
       throw new ApiError('exists', 'DUPLICATE_COMMAND', 'Command submission already exists.', context);
     }
-    const committed = { offset, updateId, commandId, workflowId, actAs, time: ledgerTime, nodes };
-    history.append(committed, commandKey);
-    return committed;
+    const transaction = { offset, updateId, commandId, workflowId, actAs, time: ledgerTime, nodes };
+    return { transaction, remember: history.append(transaction, commandKey) };
   });
+  remember();
   commits.emit('commit');
   return transaction;
 }

@@ -1,6 +1,6 @@
 /** Reads event formats, and shows each party the events that it may see and has asked for. */
 import type { JsonObject } from '../../../util/json.js';
-import { type Interface, packageIdOf, type Template } from '../daml/definitions.js';
+import { type Interface, type Template } from '../daml/definitions.js';
 import type { CreateNode, ExerciseNode } from '../daml/engine.js';
 import { invalidArgument, missingField } from '../errors.js';
 import type { Transaction } from '../history.js';
@@ -84,7 +84,7 @@ export function createdEvent(node: CreateNode, at: { offset: number; time: strin
   const audience = format.ledgerEffects ? node.witnesses : node.changesFor;
   const selected = select(templateNamed(template), audience, format.filters);
   if (!selected) return undefined;
-  const packageId = packageIdOf(selected.common.packageName);
+  const packageId = templateNamed(template).packageId;
   return {
     offset: at.offset,
     nodeId: node.nodeId,

@@ -30,6 +30,7 @@ export interface Choice<This, Argument = JsonObject> {
 
 export interface Entity {
   packageName: string;
+  packageId: string;
   /** `Module:Entity`. */
   name: string;
   /** `package-id:Module:Entity`, as replies have it. */
@@ -63,7 +64,8 @@ export const packageIdOf = (packageName: string): string => sha256(`embedded ${p
 function entity(typeId: string): Entity {
   const [packageName = '', ...path] = typeId.split(':');
   const name = path.join(':');
-  return { packageName, name, id: `${packageIdOf(packageName)}:${name}` };
+  const packageId = packageIdOf(packageName);
+  return { packageName, packageId, name, id: `${packageId}:${name}` };
 }
 
 export function choice<This, F extends Fields>(

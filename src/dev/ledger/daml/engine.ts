@@ -48,7 +48,7 @@ export interface EngineOptions {
   now: string;
 }
 
-const union = (...groups: string[][]) => [...new Set(groups.flat())].sort();
+const union = (...groups: string[][]) => [...new Set(([] as string[]).concat(...groups))].sort();
 export const stakeholdersOf = (contract: Contract) => [...contract.signatories, ...contract.observers];
 
 const unauthorized = (why: string) =>
@@ -58,6 +58,7 @@ export function interpret(options: EngineOptions, commands: (update: Update) => 
   const { templateNamed, findActive, newContractId, actAs, readAs, now } = options;
   const nodes: Node[] = [];
   const local = new Map<string, CreateNode>();
+  const found = new Map<string, Contract>();
   const consumed = new Set<string>();
   let nextNodeId = 0;
 
@@ -66,7 +67,8 @@ export function interpret(options: EngineOptions, commands: (update: Update) => 
       const cause = `Interpretation error: Error: Update failed due to fetch of an inactive contract ${id}`;
       throw new ApiError('missing', 'CONTRACT_NOT_ACTIVE', cause);
     }
-    const contract = local.get(id)?.created ?? findVisible(id);
+    const contract = local.get(id)?.created ?? found.get(id) ?? findVisible(id);
+    found.set(id, contract);
     const template = templateNamed(contract.template);
     const instance = template.instances.find((candidate) => candidate.interface === as);
     if (template === as || instance) return { contract, template, instance };
