@@ -2,6 +2,7 @@
 import { callersOf, echoed, textsOf } from '../support/callers.mjs';
 import { atMost, figure, median, rate } from '../support/measure.mjs';
 import { prepareDeployment, serve } from '../support/processes.mjs';
+import { warmUp } from './calls.mjs';
 
 export const title = 'Memory while tasks flow';
 export const columns = ['', 'First tenth', 'Middle tenth', 'Last tenth', 'Last to first', 'Target'];
@@ -14,6 +15,7 @@ export async function* rows({ tasks }) {
   const servers = await Promise.all([serve(configs.consumer), serve(configs.provider)]);
   const caller = callersOf({ ...servers[0], ...echo })['JSON-RPC'];
   const textOf = textsOf();
+  await warmUp(caller);
   const tenths = [];
   while (tenths.length < 10) {
     const samples = [];

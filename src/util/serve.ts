@@ -11,6 +11,9 @@ const HEARTBEAT_MS = 15_000;
 /** A client that takes nothing for this long is cut off. It can subscribe again. */
 const STALL_MS = 60_000;
 
+/** Every waiting call ends with an abort, which would otherwise make an error and its stack trace each time. */
+const CLOSED = new DOMException('The connection has closed.', 'AbortError');
+
 const parseText = express.text({ type: () => true, limit: MAX_BODY_BYTES });
 
 export const readBody = (request: IncomingMessage & { body?: unknown }, response: ServerResponse): Promise<string> =>
@@ -46,7 +49,7 @@ export function untilGone(
   const gone = new AbortController();
   const leave = () => {
     for (const stop of stops) stop.removeEventListener('abort', leave);
-    gone.abort(stops.find((stop) => stop.aborted)?.reason);
+    gone.abort(stops.find((stop) => stop.aborted)?.reason ?? CLOSED);
   };
   for (const stop of stops) stop.addEventListener('abort', leave);
   connection.once(event, leave);

@@ -16,10 +16,11 @@ const plainStatus = ({ state, message }: Status): Status =>
 
 const isReceipt = (said: Said): boolean => Boolean(said.delivered ?? said.undelivered ?? said.notCanceled);
 
-export function createTranscript({ told: before = emptyConversation(), notes }: Job) {
-  const heard: Conversation = structuredClone(before);
+export function createTranscript({ told, notes }: Job) {
+  const before = (): Conversation => (told ? structuredClone(told) : emptyConversation());
+  const heard = before();
   const hearing = editConversation(heard);
-  const telling = editConversation(structuredClone(before));
+  const telling = editConversation(before());
   let untold: Said[] = [];
   let toldBytes = notes.bytes;
   /** What the ledger would hold if it got every word. */
