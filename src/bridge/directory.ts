@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Contract, Ledger, TypeId } from '../ledger/ledger.js';
+import { createdIn } from '../ledger/shorthand.js';
 import type { Store, Tx } from '../store/store.js';
 import { type Follower, type Projection, startFollower } from './follower.js';
 import { type Grant, type Listing, type Offer, type RoleView, Types } from './model.js';
@@ -109,8 +110,7 @@ export async function startDirectory({ parties, ledger, store, log }: DirectoryO
       for (const event of events) {
         if (event.kind === 'archived') gone.push(...(await remove(tx, viewer, event.contractId)));
       }
-      const created = events.flatMap((event) => (event.kind === 'created' ? event.contract : []));
-      changed(tx, [viewer, gone, await insert(tx, viewer, created)]);
+      changed(tx, [viewer, gone, await insert(tx, viewer, createdIn(events))]);
     },
     async reconcile(tx, contracts) {
       changed(tx, [viewer, await remove(tx, viewer), await insert(tx, viewer, contracts)]);

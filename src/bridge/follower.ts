@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Contract, Ledger, Query, Update } from '../ledger/ledger.js';
+import { createdIn } from '../ledger/shorthand.js';
 import type { Store, Tx } from '../store/store.js';
 import { backoffMs, pause } from '../util/backoff.js';
 import { messageOf } from '../util/errors.js';
@@ -92,8 +93,7 @@ export async function startFollower({
 
   function apply(tx: Tx, update: Update, since: number): Promise<void> {
     if (!update.whole) return projection.apply(tx, update, since);
-    const contracts = update.events.flatMap((event) => (event.kind === 'created' ? event.contract : []));
-    return projection.reconcile(tx, contracts, since);
+    return projection.reconcile(tx, createdIn(update.events), since);
   }
 
   async function read(end: number | undefined, signal: AbortSignal): Promise<void> {

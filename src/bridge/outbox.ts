@@ -89,7 +89,6 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
     let replacements = 0;
     while (lanes.depth(lane) > 0) {
       await unlessAborted(feed.ready(), signal);
-      signal.throwIfAborted();
       const batch = await write((tx) => lanes.next(tx, lane, limit, courier.draft(tx, lane.party)));
       if (!batch) continue;
 
@@ -129,7 +128,7 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
   async function takeTurn(lane: Lane): Promise<void> {
     const feed = courier.feed(lane.party);
     if (!feed) throw new Error(`The party ${lane.party} is no longer configured.`);
-    await unlessAborted(feed.ready(), stopping.signal);
+    await unlessAborted(feed.ready(), stopping.signal).catch(() => {});
     const lease = await leases.wait(`lane ${lane.id}`, stopping, () => lanes.depth(lane) > 0);
     if (!lease) return;
     const isCutOff = () => feed.behindMs() > CUT_OFF_MS;

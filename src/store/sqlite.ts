@@ -1,4 +1,5 @@
 /** A store in one file, for one server. */
+
 import { closeSync, openSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { CompiledQuery, Kysely, SqliteDialect } from 'kysely';
@@ -7,7 +8,7 @@ import { recoverIfRestored } from './epochs.js';
 import { migrate } from './migrations.js';
 import type { Store, StoreOptions } from './store.js';
 import type { Tables } from './tables.js';
-import { createWriter } from './writer.js';
+import { createWriter, type Write } from './writer.js';
 
 const BEGIN = CompiledQuery.raw('begin immediate');
 const COMMIT = CompiledQuery.raw('commit');
@@ -22,7 +23,7 @@ const explained = (error: unknown): unknown =>
 export async function openStore(file: string, { recover }: StoreOptions = {}): Promise<Store> {
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: openSqlite(file) }) });
 
-  const { write, topic, finish } = createWriter(
+  const writer = createWriter(
     (commit) =>
       db.connection().execute(async (connection) => {
         try {
@@ -32,13 +33,14 @@ export async function openStore(file: string, { recover }: StoreOptions = {}): P
         } catch (error) {
           // SQLite has rolled back by itself after some errors, a full disk among them.
           await connection.executeQuery(ROLLBACK).catch(() => {});
-          return commit.failed(explained(error));
+          return commit.failed(error);
         }
         commit.committed();
       }),
     ['release work', 'savepoint work'],
   );
 
+  const write: Write = (work) => writer.write(work).catch((error) => Promise.reject(explained(error)));
   await write(async (tx) => {
     await migrate(tx.db, 'sqlite');
     await recoverIfRestored(tx.db, recover);
@@ -47,7 +49,7 @@ export async function openStore(file: string, { recover }: StoreOptions = {}): P
     throw error;
   });
 
-  return { db, write, topic, close: () => finish().then(() => db.destroy()) };
+  return { db, write, topic: writer.topic, close: () => writer.finish().then(() => db.destroy()) };
 }
 
 function openSqlite(file: string) {

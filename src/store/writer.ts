@@ -67,7 +67,8 @@ export function createWriter(transact: (commit: Commit) => Promise<void>, renewa
         if (isAlone) throw error;
         reject(error);
         [effects.length, news.length] = before;
-        await db.executeQuery(UNDO);
+        // After a full disk SQLite has undone the others too, and that is the cause that they must hear.
+        await db.executeQuery(UNDO).catch(() => Promise.reject(error));
       }
     }
 

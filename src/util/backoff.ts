@@ -8,16 +8,13 @@ export const pause = (ms: number, signal?: AbortSignal): Promise<void> =>
 export const backoffMs = (attempt: number, { first = 50, most = 5000 } = {}): number =>
   Math.min(most, first * 2 ** attempt) * (0.75 + Math.random() / 4);
 
-/** Waits for a promise that never fails, and returns early if the signal fires. */
-export function unlessAborted(promise: Promise<unknown>, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    function end(): void {
-      signal.removeEventListener('abort', end);
-      resolve();
-    }
-    signal.addEventListener('abort', end);
-    if (signal.aborted) end();
-    else promise.then(end);
+/** Stops waiting when the signal fires, for work that is shared or that cannot be stopped (a lookup, a connect). */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
 

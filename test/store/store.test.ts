@@ -120,3 +120,17 @@ it('keeps a SQLite store private, and to one server at a time', async () => {
   release();
   lockStore(file)();
 });
+
+it('tells each write of a shared commit that the disk is full, and keeps only those that it confirmed', async () => {
+  const store = await places.SQLite()();
+  // SQLite raises this to the file's present size.
+  await sql`pragma max_page_count = 1`.execute(store.db);
+  const values = { before: 'x', large: 'x'.repeat(1_000_000), after: 'x' };
+  const writes = Object.entries(values).map(([id, value]) => store.write((tx) => put(tx, id, value).then(() => id)));
+  const results = await Promise.allSettled(writes);
+  const errors = results.flatMap(({ reason }) => reason ?? []);
+  expect(results[1].status).toBe('rejected');
+  for (const error of errors)
+    expect(error).toMatchObject({ code: 'unavailable', message: expect.stringMatching(/full/) });
+  expect(await idsIn(store)).toEqual(results.flatMap(({ value }) => value ?? []).sort());
+});

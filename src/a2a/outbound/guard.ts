@@ -1,11 +1,13 @@
 /** The one door for addresses that our operator did not choose: webhooks, and interfaces that a card names elsewhere. */
+
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { Agent, type buildConnector, request } from 'undici';
+import { unlessAborted } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
-import { ConnectError, createConnector, readText, unlessAborted } from './http.js';
+import { ConnectError, createConnector, readText } from './http.js';
 
 export interface GuardOptions {
   /** Ranges that are not public but may be called, such as `10.1.0.0/16`, or single addresses. */

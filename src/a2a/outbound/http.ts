@@ -37,13 +37,3 @@ export async function readText(body: Readable, maxBytes: number): Promise<string
     .toString()
     .replace(/^\uFEFF/, '');
 }
-
-/** Stops waiting when the signal fires, for work that is shared or that cannot be stopped (a lookup, a connect). */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
-}

@@ -1,9 +1,10 @@
 /** An agent that is a function in this process. The worker treats it as one that answers each call with a message. */
+
 import { agentMessage } from '../../bridge/conversation.js';
 import { State, type StreamResponse } from '../../bridge/protocol.js';
 import { type Upstream, UpstreamError } from '../../bridge/upstream.js';
+import { unlessAborted } from '../../util/backoff.js';
 import { toJsonText } from '../../util/to-json.js';
-import { unlessAborted } from '../outbound/http.js';
 import { type CapabilityFunction, DeclineError } from './function-agent.js';
 
 /** Nothing of a call outlives the process, so there is never a task to follow or to cancel. */

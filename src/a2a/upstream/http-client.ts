@@ -1,8 +1,9 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { Agent, type buildConnector, type Dispatcher } from 'undici';
+import { unlessAborted } from '../../util/backoff.js';
 import { connectionProblem, isHandshakeRefusal, type Tls } from '../../util/tls.js';
-import { ConnectError, createConnector, readText, replyTooLarge, unlessAborted } from '../outbound/http.js';
+import { ConnectError, createConnector, readText, replyTooLarge } from '../outbound/http.js';
 import type { Credentials } from './endpoint.js';
 import { assertNotStopped, brokenOff, unreachable } from './faults.js';
 import { credentialHeaders, discardToken, type HeaderMap } from './headers.js';

@@ -1,4 +1,5 @@
 /** The worker's side of fees: no work without its allocation, and no record without executing or releasing it. */
+import { exercise } from '../../ledger/shorthand.js';
 import type { Db } from '../../store/store.js';
 import { excerpt, type JsonObject } from '../../util/json.js';
 import type { Header } from '../model.js';
@@ -43,5 +44,5 @@ export const throughEscrow = (
   instrument,
   allocation,
   action,
-  command: { kind: 'exercise', template: FeeTypes.escrow, contractId, choice: CHOICES[action], argument },
+  command: exercise(FeeTypes.escrow, contractId, CHOICES[action], argument),
 });

@@ -1,6 +1,8 @@
 /** The gateway's side of fees: it funds requests, and takes back each allocation that will not be executed. */
+
 import type { Logger } from 'pino';
-import type { Command, Ledger } from '../../ledger/ledger.js';
+import type { Ledger } from '../../ledger/ledger.js';
+import { exercise } from '../../ledger/shorthand.js';
 import type { Leases } from '../../store/leases.js';
 import type { Store, Tx } from '../../store/store.js';
 import { repeat } from '../../util/backoff.js';
@@ -62,9 +64,8 @@ export async function releaseOf({ db }: Tx, party: string, id: string, { kind }:
   const row = await escrowsOf(db, party).where('id', '=', id).executeTakeFirst();
   const contractId = kind === 'withdraw' ? row?.allocation_id : row?.escrow_id;
   if (!row || !contractId) return undefined;
-  const on = { kind: 'exercise', contractId, argument: {} } as const;
-  if (kind === 'close') return { ...on, template: FeeTypes.escrow, choice: 'FeeEscrow_Close' } satisfies Command;
-  const command = { ...on, template: FeeTypes.allocation, choice: 'Allocation_Withdraw' };
+  if (kind === 'close') return exercise(FeeTypes.escrow, contractId, 'FeeEscrow_Close');
+  const command = exercise(FeeTypes.allocation, contractId, 'Allocation_Withdraw');
   return { instrument: row.instrument, allocation: contractId, action: kind, command } satisfies AllocationErrand;
 }
 

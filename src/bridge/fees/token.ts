@@ -1,7 +1,7 @@
 /** What the bridge needs of a token: its registry, which says how each of the token's choices must be exercised. */
 
 import { LedgerError } from '../../ledger/errors.js';
-import type { Command } from '../../ledger/ledger.js';
+import type { Exercise } from '../../ledger/shorthand.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Prepared } from '../courier.js';
 import { type Instrument, nameOf } from './terms.js';
@@ -34,7 +34,7 @@ export interface AllocationErrand {
   instrument: string;
   allocation: string;
   action: AllocationAction;
-  command: Command & { kind: 'exercise' };
+  command: Exercise;
 }
 
 /** Each needs a call to the registry, and a token's own transaction is large. */

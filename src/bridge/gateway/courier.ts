@@ -1,6 +1,8 @@
 /** Turns what a consumer wants done into ledger commands. */
+
 import { LedgerError } from '../../ledger/errors.js';
 import type { Command, Ledger } from '../../ledger/ledger.js';
+import { exercise } from '../../ledger/shorthand.js';
 import type { Leases } from '../../store/leases.js';
 import { asKey } from '../../store/schema.js';
 import type { Tx } from '../../store/store.js';
@@ -79,28 +81,27 @@ function priceNow(role: Role, accepted: Price | undefined, fees: PayerOptions | 
 function followUp(task: GatewayTask, intent: Exclude<Intent, RequestIntent | ReleaseIntent>): Command | undefined {
   const { contract, consumer: party, stage, record } = task;
   if (!contract) return undefined;
-  const exercise = (template: string, choice: string, argument: JsonObject = {}): Command => ({
-    kind: 'exercise',
-    template,
-    contractId: contract.id,
-    choice,
-    argument,
-  });
   switch (intent.kind) {
     case 'turn':
       if (stage !== 'open' || task.turns.find(({ key }) => key === intent.key)?.onLedger) return undefined;
-      return exercise(Types.exchangeRequest, 'ExchangeRequest_Reply', { turn: intent.body });
+      return exercise(Types.exchangeRequest, contract.id, 'ExchangeRequest_Reply', { turn: intent.body });
     case 'cancel':
       if (stage !== 'open' || task.cancel !== 'queued') return undefined;
-      if (contract.tracked) return exercise(Types.trackedRequest, 'TrackedRequest_AskCancel');
-      return exercise(Types.request, 'AgentRequest_Cancel', { party, reason: 'The caller cancelled the task.' });
+      if (contract.tracked) return exercise(Types.trackedRequest, contract.id, 'TrackedRequest_AskCancel');
+      return exercise(Types.request, contract.id, 'AgentRequest_Cancel', {
+        party,
+        reason: 'The caller cancelled the task.',
+      });
     case 'expire':
       if (statusOf(task).state !== State.submitted) return undefined;
-      return exercise(Types.request, 'AgentRequest_Cancel', { party, reason: 'It was not taken up by its deadline.' });
+      return exercise(Types.request, contract.id, 'AgentRequest_Cancel', {
+        party,
+        reason: 'It was not taken up by its deadline.',
+      });
     case 'confirm':
-      return record?.attested ? undefined : exercise(Types.record, 'ServiceRecord_Confirm');
+      return record?.attested ? undefined : exercise(Types.record, contract.id, 'ServiceRecord_Confirm');
     case 'dispute':
-      return exercise(Types.record, 'ServiceRecord_Dispute', { party, reason: intent.reason });
+      return exercise(Types.record, contract.id, 'ServiceRecord_Dispute', { party, reason: intent.reason });
   }
 }
 
@@ -145,12 +146,12 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
         return new LedgerError('rejected', 'feePerRequest: the fee has changed since this request was approved');
       }
       const { choice, argument, batchTag } = capability.manifest.request;
-      const onRole = { kind: 'exercise', template: role.template, contractId: role.contractId } as const;
+      const onRole = (name: string, given: JsonObject) => exercise(role.template, role.contractId, name, given);
       const value = capability.input.encode(input);
       if (!batchTag) {
         if (named.length === MAX_NAMED_TASKS) return 'later';
         const scope = { consumer, ticket, traceId: ticket.traceId, input: value };
-        commands.push({ ...onRole, choice, argument: render(argument, scope) as JsonObject });
+        commands.push(onRole(choice, render(argument, scope) as JsonObject));
         named.push(task.id);
         return 'added';
       }
@@ -165,7 +166,7 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
           const parties = { payer: consumer, payee: role.owner, executor: role.agent };
           const fee = { ...parties, amount: price.amount, instrument: instrumentOf(price.instrument) };
           errands.push({ fee, role: role.contractId, quota, orders });
-        } else commands.push({ ...onRole, choice: 'AgentRole_RequestMany', argument: { consumer, quota, orders } });
+        } else commands.push(onRole('AgentRole_RequestMany', { consumer, quota, orders }));
       }
       orders.push({ ticket, input: { tag: batchTag, value } });
       return 'added';
@@ -175,7 +176,7 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
       if (errands.length === MAX_BATCH_FEES) return 'later';
       const release = await releaseOf(tx, consumer, escrow, intent);
       if (!release) return 'moot';
-      if (release.command) errands.push(release);
+      if ('command' in release) errands.push(release);
       else commands.push(release);
       return 'added';
     }

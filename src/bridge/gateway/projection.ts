@@ -1,5 +1,7 @@
 /** Finds the task that each of a consumer's ledger events belongs to, and keeps the consumer's quota contracts. */
+
 import type { Contract, LedgerEvent, Query } from '../../ledger/ledger.js';
+import { createdIn } from '../../ledger/shorthand.js';
 import { asKey } from '../../store/schema.js';
 import type { Db, Tx } from '../../store/store.js';
 import type { Capabilities } from '../capabilities.js';
@@ -123,8 +125,7 @@ export function createProjection(
         else await quotasOf(tx).where('contract_id', '=', event.contractId).execute();
       }
       const at = timeOf(recordTime);
-      const created = () => others.flatMap((event) => (event.kind === 'created' ? event.contract : []));
-      const steps = fees ? serviceEventsOf(others).map(withPayments(created())) : serviceEventsOf(others);
+      const steps = fees ? serviceEventsOf(others).map(withPayments(createdIn(others))) : serviceEventsOf(others);
       for (const [index, event] of steps.entries()) {
         const task = await taskOf(tx, event, at, commandId);
         // A batch's cost is shared equally, in whole bytes that add up to it.

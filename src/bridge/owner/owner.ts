@@ -1,8 +1,10 @@
 /** What an institution does as the owner of its agents. It keeps no store: each action reads the ledger afresh. */
+
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { LedgerError } from '../../ledger/errors.js';
 import type { Command, Contract, Ledger, TypeId } from '../../ledger/ledger.js';
+import { exercise } from '../../ledger/shorthand.js';
 import { submitUntilDecided } from '../../ledger/submit.js';
 import { CantonA2AError } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
@@ -12,7 +14,7 @@ import { FeeTypes, INSTRUMENT_META } from '../fees/terms.js';
 import { taskIdOf } from '../ids.js';
 import { type Quota, Types } from '../model.js';
 import { serviceEventOf } from '../service-events.js';
-import { exercise, type Holdings, inSafeOrder, plan, retirement, settingsOf } from './plan.js';
+import { type Holdings, inSafeOrder, plan, retirement, settingsOf } from './plan.js';
 import { type Revision, revised } from './revision.js';
 
 interface OwnerOptions {
@@ -98,7 +100,7 @@ export function createOwner({ party, capabilities, ledger, log, instruments = []
         return each.contractId === id || (header?.owner === party && taskIdOf(header, header.ticket.requestId) === id);
       });
       if (!contract) throw new CantonA2AError('not-found', `${party} has no active ${kind} for ${excerpt(id, 200)}.`);
-      const command = exercise(Types[kind], contract, choice, { party, reason });
+      const command = exercise(Types[kind], contract.contractId, choice, { party, reason });
       if (await submit([command], conflicts < MAX_CONFLICTS)) return contract.contractId;
     }
   }
@@ -133,7 +135,7 @@ export function createOwner({ party, capabilities, ledger, log, instruments = []
     retire: (agentId: string) =>
       converge(agentId, (now, isFirst) => {
         if (isFirst && now.roles.length + now.listings.length === 0) throw noAgent(agentId);
-        const listings = now.listings.map((listing) => exercise(Types.listing, listing, 'Archive'));
+        const listings = now.listings.map((listing) => exercise(Types.listing, listing.contractId, 'Archive'));
         return [...now.roles.flatMap((role) => retirement(role, now)), ...listings];
       }),
     cancel: (id: string, reason: string) => end('request', id, 'AgentRequest_Cancel', reason),

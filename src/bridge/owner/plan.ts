@@ -1,8 +1,10 @@
 /** The commands that bring an agent's contracts in line with a revision. */
+
 import { randomUUID } from 'node:crypto';
-import type { Command, TypeId } from '../../ledger/ledger.js';
+import type { Command } from '../../ledger/ledger.js';
+import { exercise } from '../../ledger/shorthand.js';
 import { CantonA2AError } from '../../util/errors.js';
-import { canonicalJson, type JsonObject } from '../../util/json.js';
+import { canonicalJson } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
 import type { PublicListing, Role } from '../directory.js';
 import { FeeTypes, paidIn, quotaIdOf } from '../fees/terms.js';
@@ -24,19 +26,6 @@ export interface Identity {
   agentId: string;
 }
 
-export const exercise = (
-  template: TypeId,
-  { contractId }: { contractId: string },
-  choice: string,
-  argument: JsonObject = {},
-): Command => ({
-  kind: 'exercise',
-  template,
-  contractId,
-  choice,
-  argument,
-});
-
 export const settingsOf = (role: Role | undefined): Settings =>
   role
     ? {
@@ -56,16 +45,16 @@ const quotasOf = ({ grants = [] }: Role, { quotas }: Holdings, isPaid: boolean) 
 
 /** Leaves a role and its quotas. Requests that are open stay open. */
 export const retirement = (role: Role, holdings: Holdings): Command[] => [
-  exercise(Types.role, role, 'AgentRoleContract_Archive'),
+  exercise(Types.role, role.contractId, 'AgentRoleContract_Archive'),
   ...[false, true]
     .flatMap((isPaid) => quotasOf(role, holdings, isPaid))
-    .map(({ quota }) => exercise(Types.quota, quota, 'Archive')),
+    .map(({ quota }) => exercise(Types.quota, quota.contractId, 'Archive')),
 ];
 
 /** A quota's id decides whether its consumer can call without funding. The day's count is carried over. */
 const quotaChanges = (role: Role, holdings: Holdings, isPaid: boolean): Command[] =>
   quotasOf(role, holdings, !isPaid).flatMap(({ grant, quota: { contractId, day = null, ...quota } }) => [
-    exercise(Types.quota, { contractId }, 'Archive'),
+    exercise(Types.quota, contractId, 'Archive'),
     { kind: 'create', template: Types.quota, payload: { ...quota, day, quotaId: quotaIdOf(grant, isPaid) } },
   ]);
 
@@ -86,10 +75,12 @@ function standardStep(
   const newObserver = addConsumers?.find((party) => !role.observers.includes(party));
   const partyToRemove = removeConsumers?.find((party) => role.observers.includes(party));
   if (endpoint && endpoint !== role.endpoint) {
-    return [exercise(Types.role, role, 'AgentRoleContract_UpdateEndpoint', { newEndpoint: endpoint })];
+    return [exercise(Types.role, role.contractId, 'AgentRoleContract_UpdateEndpoint', { newEndpoint: endpoint })];
   }
-  if (newObserver) return [exercise(Types.role, role, 'AgentRoleContract_AddObserver', { newObserver })];
-  return partyToRemove ? [exercise(Types.role, role, 'AgentRoleContract_RemoveObserver', { partyToRemove })] : [];
+  if (newObserver) return [exercise(Types.role, role.contractId, 'AgentRoleContract_AddObserver', { newObserver })];
+  return partyToRemove
+    ? [exercise(Types.role, role.contractId, 'AgentRoleContract_RemoveObserver', { partyToRemove })]
+    : [];
 }
 
 /** Empty once nothing is left to do. A command cannot use another's result, so some revisions take a second round. */
@@ -137,7 +128,8 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
       ...roles.flatMap((role) => {
         if (role.observers.length > 0 && role.observers.every(isLeaving)) return retirement(role, holdings);
         const partyToRemove = role.observers.find(isLeaving);
-        if (partyToRemove) return exercise(Types.role, role, 'AgentRoleContract_RemoveObserver', { partyToRemove });
+        if (partyToRemove)
+          return exercise(Types.role, role.contractId, 'AgentRoleContract_RemoveObserver', { partyToRemove });
         if (change.only && !role.observers.includes(change.only)) return [];
         const settings = after(settingsOf(role));
         const funding = [
@@ -147,7 +139,7 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
         if (!isChanged(settingsOf(role))) return funding;
         const { endpoint: newEndpoint, terms: newTerms, offer: newOffer, auditObservers: newAuditObservers } = settings;
         const revision = { newEndpoint, newTerms, newOffer, newAuditObservers };
-        return [exercise(Types.agentRole, role, 'AgentRole_Revise', revision), ...funding];
+        return [exercise(Types.agentRole, role.contractId, 'AgentRole_Revise', revision), ...funding];
       }),
       ...joining.flatMap((consumer) => newRole(consumer, usual)),
       ...(base ? [] : newRole(undefined, usual)),
@@ -157,7 +149,7 @@ export function plan(identity: Identity, holdings: Holdings, change: Revision, c
   function listingCommands(): Command[] {
     const [listed] = listings;
     const wanted = change.listing === undefined ? listed : change.listing;
-    const removal = listings.map((listing) => exercise(Types.listing, listing, 'Archive'));
+    const removal = listings.map((listing) => exercise(Types.listing, listing.contractId, 'Archive'));
     if (!wanted) return removal;
     const before = listed && { ...NEW_AGENT, terms: listed.terms, offer: listed.offer };
     const forAll = change.only ? {} : { ...change, endpoint: undefined, addAuditors: undefined };

@@ -1,6 +1,8 @@
 /** Turns what an agent has to tell into ledger commands. */
+
 import type { LedgerError } from '../../ledger/errors.js';
-import type { Command, TypeId } from '../../ledger/ledger.js';
+import type { Command } from '../../ledger/ledger.js';
+import { type Exercise, exercise } from '../../ledger/shorthand.js';
 import type { Tx } from '../../store/store.js';
 import type { JsonObject } from '../../util/json.js';
 import type { Capabilities } from '../capabilities.js';
@@ -22,8 +24,6 @@ import type { Intent, Job, Verdict } from './job.js';
 import type { Jobs } from './jobs.js';
 import { failed, failureVerdict } from './verdict.js';
 
-type Exercise = Command & { kind: 'exercise' };
-
 interface CourierOptions {
   jobs: Jobs;
   capabilities: Capabilities;
@@ -39,14 +39,6 @@ const blamesCommand = ({ kind, ledgerCode }: LedgerError): boolean =>
   /^(DAML_|UNHANDLED_EXCEPTION|COMMAND_PREPROCESSING|INVALID_(ARGUMENT|FIELD)|MALFORMED_|LEDGER_API_INTERNAL)/.test(
     ledgerCode ?? 'DAML_',
   );
-
-const on = (contractId: string, template: TypeId, choice: string, argument: JsonObject = {}): Exercise => ({
-  kind: 'exercise',
-  template,
-  contractId,
-  choice,
-  argument,
-});
 
 export function createCourier({ jobs, capabilities, feeds, fees }: CourierOptions): Courier<Intent, AllocationErrand> {
   /** The allocation that goes with the record, if any. One that has expired can still be released. */
@@ -68,8 +60,9 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
       if (verdict.outcome === 'Failure') {
         const { failure } = verdict;
         if (funding) errands.push(throughEscrow(funding, 'cancel', { current: id, failure, metrics }));
-        else if (header) commands.push(on(id, Types.trackedRequest, 'TrackedRequest_Abort', { failure, metrics }));
-        else commands.push(on(id, Types.request, 'AgentRequest_Fail', { reason: failure.reason, metrics }));
+        else if (header)
+          commands.push(exercise(Types.trackedRequest, id, 'TrackedRequest_Abort', { failure, metrics }));
+        else commands.push(exercise(Types.request, id, 'AgentRequest_Fail', { reason: failure.reason, metrics }));
         return;
       }
       const capability = capabilities.ofTemplate(template);
@@ -78,7 +71,7 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
       const scope = { outcome, metrics, result: capability.result.encode(verdict.result) };
       // The ledger takes an interface's choice only under the interface's id.
       const target = choice === 'AgentRequest_Complete' ? Types.request : template;
-      const command = on(id, target, choice, render(argument, scope) as JsonObject);
+      const command = exercise(target, id, choice, render(argument, scope) as JsonObject);
       if (!tag || !header) {
         commands.push(command);
         return;
@@ -120,8 +113,8 @@ export function createCourier({ jobs, capabilities, feeds, fees }: CourierOption
         const { number, events } = intent;
         const isNews = events !== undefined && number > job.notes.seen;
         const note = { number: String(number), events };
-        if (isNews) commands.push(on(contract.id, Types.exchangeRequest, 'ExchangeRequest_Report', note));
-        if (!contract.inProgress) commands.push(on(contract.id, Types.request, 'AgentRequest_MarkInProgress'));
+        if (isNews) commands.push(exercise(Types.exchangeRequest, contract.id, 'ExchangeRequest_Report', note));
+        if (!contract.inProgress) commands.push(exercise(Types.request, contract.id, 'AgentRequest_MarkInProgress'));
         return isNews || !contract.inProgress ? 'added' : 'moot';
       },
       finish() {

@@ -1,4 +1,4 @@
-import { unlessAborted } from '../../a2a/outbound/http.js';
+import { unlessAborted } from '../../util/backoff.js';
 import { messageOf } from '../../util/errors.js';
 
 export interface Verdict {

@@ -1,9 +1,10 @@
 /** Calls a server's tools, each consumer in a session of its own. */
+
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
 import { EXTENSION_URI, type Message } from '../../../bridge/protocol.js';
 import type { CallContext, UpstreamError } from '../../../bridge/upstream.js';
+import { unlessAborted } from '../../../util/backoff.js';
 import type { JsonObject } from '../../../util/json.js';
-import { unlessAborted } from '../../outbound/http.js';
 import { AnswerError, unreachable } from '../faults.js';
 import { callerHeaders } from '../headers.js';
 import type { McpServer } from './fetch.js';

@@ -1,8 +1,8 @@
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
 import { UpstreamError } from '../../../bridge/upstream.js';
+import { unlessAborted } from '../../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../../util/errors.js';
 import { excerpt } from '../../../util/json.js';
-import { unlessAborted } from '../../outbound/http.js';
 import type { Agent, Search } from '../agent.js';
 import { AnswerError, noAnswer } from '../faults.js';
 import { profileOf } from '../profile.js';

@@ -1,6 +1,6 @@
 /** Reads event formats, and shows each party the events that it may see and has asked for. */
 import type { JsonObject } from '../../../util/json.js';
-import { type Interface, type Template } from '../daml/definitions.js';
+import type { Interface, Template } from '../daml/definitions.js';
 import type { CreateNode, ExerciseNode } from '../daml/engine.js';
 import { invalidArgument, missingField } from '../errors.js';
 import type { Transaction } from '../history.js';
