@@ -23,7 +23,10 @@ it("shares a batch's traffic cost among its tasks, to the last byte", async () =
   const property = fc.asyncProperty(fc.integer({ min: 1, max: 9 }), fc.nat(1e6), async (size, paidTrafficCost) => {
     const store = await openStore(':memory:');
     const projection = createProjection('bank', createTasks(store, capabilities), capabilities);
-    const [update] = decodeUpdateFrame({ update: { Transaction: { value: { events: [], paidTrafficCost } } } }, {});
+    const [update] = decodeUpdateFrame(
+      { update: { Transaction: { value: { offset: 1, events: [], paidTrafficCost } } } },
+      {},
+    );
     const events = Array.from({ length: size }, (_, n) => requestOf(`r${n}`));
     await store.write((tx) => projection.apply(tx, { ...update, events }, 0));
     const shares = (await store.db.selectFrom('tasks').select('traffic_cost').execute()).map((row) => row.traffic_cost);

@@ -88,7 +88,7 @@ describe('a deadline', () => {
 
   it.each([
     ['2001-01-01T00:00:00Z', /later than now/],
-    ['2999-01-01T00:00:00', /deadline must match format/],
+    ['2999-01-01T00:00:00', /deadline must be a time such as/],
     [5, /deadline must be string/],
   ])('of %s is refused', async (deadline, message) => {
     const given = userMessage('hello', { metadata: { [EXTENSION_URI]: { deadline } } });
