@@ -24,6 +24,7 @@ export async function* rows({ tasks }) {
       if (number % SAMPLE_EVERY === 0) samples.push(servers.map((server) => server.megabytes()));
     });
     tenths.push({ perSecond, megabytes: servers.map((_, index) => median(samples.map((sample) => sample[index]))) });
+    console.error(`${tenths.length} of 10: ${tenths.at(-1).megabytes.map(figure).join(' and ')} MB`);
   }
   const shown = [tenths[0], tenths[4], tenths[9]];
   for (const [index, name] of ['Gateway and registry', 'Worker'].entries()) {

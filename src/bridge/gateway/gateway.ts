@@ -100,7 +100,7 @@ export async function startGateway(options: GatewayOptions) {
     days === undefined
       ? undefined
       : sweep(async () => {
-          for (const party of caughtUp()) await deleteOld(store, party, days, stopping.signal);
+          for (const party of caughtUp()) await deleteOld(store, tasks, party, days, stopping.signal);
         }),
   ];
 
@@ -112,7 +112,7 @@ export async function startGateway(options: GatewayOptions) {
 
   async function get(scope: Scope, id: string): Promise<GatewayTask> {
     assertPrimed(scope);
-    return within(scope, id, await tasks.get(store.db, id));
+    return within(scope, id, await tasks.read(id));
   }
 
   /** Resolves to the task as it then stands, whether or not the work changed it. */

@@ -1,7 +1,9 @@
 /** Deletes finished tasks for their age. The ledger keeps its own copy until the participant is pruned. */
+
 import { prepared } from '../../store/prepared.js';
 import type { Db, Store, Tx } from '../../store/store.js';
 import { isTerminal, State } from '../protocol.js';
+import type { Tasks } from './tasks.js';
 
 const DAY_MS = 86_400_000;
 const SWEEP_ROWS = 200;
@@ -14,7 +16,13 @@ export const wasDeleted = async (db: Db, id: string): Promise<boolean> =>
   (await selectDeleted(db, { id })) !== undefined;
 
 /** A task stays while it may have run unrecorded, or while the ledger or a webhook is still owed something of it. */
-export async function deleteOld(store: Store, consumer: string, days: number, signal: AbortSignal): Promise<void> {
+export async function deleteOld(
+  store: Store,
+  tasks: Tasks,
+  consumer: string,
+  days: number,
+  signal: AbortSignal,
+): Promise<void> {
   const old = ({ db }: Pick<Tx, 'db'>) =>
     db
       .selectFrom('tasks')
@@ -34,10 +42,7 @@ export async function deleteOld(store: Store, consumer: string, days: number, si
 
   while (!signal.aborted && (await old(store)).length > 0) {
     await store.write(async (tx) => {
-      for (const { id } of await old(tx)) {
-        await tx.db.deleteFrom('tasks').where('id', '=', id).execute();
-        await tx.db.insertInto('deleted_tasks').values({ id }).execute();
-      }
+      for (const { id } of await old(tx)) await tasks.delete(tx, id);
     });
   }
 }

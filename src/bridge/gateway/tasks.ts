@@ -1,4 +1,5 @@
 /** Where tasks are kept and watched. */
+import { LRUCache } from 'lru-cache';
 import { prepared } from '../../store/prepared.js';
 import { asKey } from '../../store/schema.js';
 import type { Db, Store, Tx } from '../../store/store.js';
@@ -32,11 +33,33 @@ export async function findTask(db: Db, column: 'id' | 'contract_id', value: stri
   return row && JSON.parse(row.data);
 }
 
+/** Callers poll, and parsing a large task again would cost as much as sending it. */
+const POLLED = { maxSize: 16 * 1024 * 1024, max: 1000 };
+
 export type Tasks = ReturnType<typeof createTasks>;
 
 export function createTasks(store: Store, capabilities: Capabilities, onChange?: ChangeHook) {
   const watchers = new Map<string, Set<(change: Change) => void>>();
+  const polled = new LRUCache<string, GatewayTask>(POLLED);
+  let changes = 0;
+
+  function forget(id: string): void {
+    changes++;
+    polled.delete(id);
+  }
+
+  /** For reading alone. A replica keeps none, since it hears of another's write only after that one's caller has. */
+  async function read(id: string): Promise<GatewayTask | undefined> {
+    const [known, before] = [polled.get(id), changes];
+    const row = known ? undefined : await SELECT.id(store.db, { value: id });
+    if (!row) return known;
+    const task = JSON.parse(row.data);
+    if (!store.shared && changes === before) polled.set(id, task, { size: row.data.length });
+    return task;
+  }
+
   const changed = store.topic<Change>('task', (change) => {
+    forget(change.task.id);
     for (const watcher of watchers.get(change.task.id) ?? []) watcher(change);
   });
 
@@ -101,7 +124,14 @@ export function createTasks(store: Store, capabilities: Capabilities, onChange?:
   return {
     get: (db: Db, id: string) => findTask(db, 'id', id),
     byContract: (db: Db, contractId: string) => findTask(db, 'contract_id', contractId),
+    read,
     save,
+    /** Its id stays, so that a late retry does not run again. */
+    async delete({ db, afterCommit }: Tx, id: string): Promise<void> {
+      await db.deleteFrom('tasks').where('id', '=', id).execute();
+      await db.insertInto('deleted_tasks').values({ id }).execute();
+      afterCommit(() => forget(id));
+    },
     apply: (tx: Tx, task: GatewayTask, step: Step, moment: Moment = { at: new Date().toISOString() }) =>
       save(tx, task, fold(task, step, moment, capabilities)),
     watch,
