@@ -68,6 +68,25 @@ describe('commands', () => {
     expect(held.filter(({ payload }) => payload.quotaId === 'once').map((each) => each.offset)).toEqual([offset]);
   });
 
+  it('get DUPLICATE_COMMAND from the service itself, where their id has committed', async () => {
+    const headers = {
+      authorization: `Bearer ${await ledgers.provider.token(owner.userId)}`,
+      'content-type': 'application/json',
+    };
+    async function create(commandId) {
+      const meta = { commandId, submissionId: unique('attempt'), actAs: [owner.party] };
+      const body = JSON.stringify({ templateId: `#${Types.quota}`, payload: quota('repeated').payload, meta });
+      const response = await fetch(`${service.url}/v1/create`, { method: 'POST', headers, body });
+      return [response.status, (await response.json()).errors];
+    }
+    const commandId = unique('repeated');
+    expect(await create(commandId)).toEqual([200, undefined]);
+    expect(await create(commandId)).toEqual([409, [expect.stringMatching(/^ALREADY_EXISTS: DUPLICATE_COMMAND\(10,/)]]);
+    expect(await quotasNamed('repeated')).toHaveLength(1);
+    expect(await create(unique('other'))).toEqual([200, undefined]);
+    expect(await quotasNamed('repeated')).toHaveLength(2);
+  });
+
   it('are refused whole where there are several', async () => {
     await expect(submit(quota('pair'), quota('pair'))).rejects.toThrow(/cannot commit other than one command/);
     expect(await quotasNamed('pair')).toEqual([]);
