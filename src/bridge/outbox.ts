@@ -103,11 +103,11 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
         continue;
       }
 
-      // The store may have learnt of new contract ids, or of an earlier attempt's commit. Only the same commands,
-      // rejected again, show that the fault lies in an item.
+      // The store may have learnt of new contract ids, or of an earlier attempt's commit. Only the same commands
+      // rejected again, or the same thing missing again, show that the fault lies in an item.
       const { error, inDoubt } = rejection;
       const attempt = JSON.stringify(
-        'error' in batch ? batch.rows : [batch.submission.commands, batch.submission.errands],
+        'error' in batch ? [batch.rows, error.message] : [batch.submission.commands, batch.submission.errands],
       );
       const faulty = attempt === lastRejected || (error.kind !== 'stale' && !inDoubt);
       const culprit = faulty && batch.rows.length === 1 ? batch.rows[0] : undefined;
