@@ -25,12 +25,6 @@ if (options.replicas > 1 && !databaseUrl) throw new Error('Replicas need Postgre
 // The agents' SDK prints a stack for each error that it answers with, and the faults cause many.
 console.error = console.warn = () => {};
 const say = (line) => process.stderr.write(`${new Date().toISOString()} ${line}\n`);
-const report = await runFaults({
-  ...options,
-
-  databaseUrl,
-  commands: { restart, prune },
-  say,
-});
+const report = await runFaults({ ...options, databaseUrl, commands: { restart, prune }, say });
 console.log(JSON.stringify(report, null, 2));
 process.exitCode = Object.keys(report.violations).length > 0 ? 1 : 0;

@@ -39,9 +39,10 @@ async function declineHeld({ roles, adminToken }, signal) {
   }
 }
 
-function endOf({ id, refusal, final }) {
+function endOf({ id, refusal, final, seen }) {
   if (!id) return refusal ? 'refused at once' : 'caller vanished first';
-  return final.state === 'MISSING' ? 'lost with a database' : final.state;
+  if (final.state !== 'MISSING') return final.state;
+  return `${seen.findLast(({ state }) => state !== 'MISSING').state}, then lost with a database`;
 }
 
 function summaryOf(history) {
