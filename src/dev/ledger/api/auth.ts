@@ -1,5 +1,6 @@
 import { createSecretKey } from 'node:crypto';
 import { type JWTPayload, jwtVerify } from 'jose';
+import { LRUCache } from 'lru-cache';
 import { redacted } from '../errors.js';
 import type { Participant } from './participant.js';
 
@@ -26,14 +27,13 @@ export function createAuthenticator({ directory, now }: Participant, secret: str
   if (secret === undefined) return async () => ANYONE;
   const key = createSecretKey(secret, 'utf8');
 
-  const verified = new Map<string, JWTPayload>();
+  const verified = new LRUCache<string, JWTPayload>({ max: MAX_REMEMBERED_TOKENS });
 
   /** A client sends one token many times, and checking a signature costs as much as running a command. */
   async function verify(token: string): Promise<JWTPayload> {
     const options = { algorithms: ['HS256'], currentDate: new Date(now()) };
     const result = await jwtVerify(token, key, options).catch(() => undefined);
     if (!result) throw redacted('unauthenticated');
-    if (verified.size >= MAX_REMEMBERED_TOKENS) verified.clear();
     verified.set(token, result.payload);
     return result.payload;
   }
