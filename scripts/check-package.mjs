@@ -61,7 +61,7 @@ function checkFiles(cwd) {
 function checkTypes(cwd) {
   cpSync(join(root, 'scripts/check-package/consumer.mts'), join(cwd, 'consumer.mts'));
   const strict = ['--strict', '--exactOptionalPropertyTypes', '--skipLibCheck', 'false'];
-  const rest = ['--noEmit', '--module', 'nodenext', '--target', 'es2023', '--types', 'node', 'consumer.mts'];
+  const rest = ['--noEmit', '--module', 'nodenext', '--target', 'es2025', '--types', 'node', 'consumer.mts'];
   execFileSync('node_modules/.bin/tsc', [...strict, ...rest], { cwd, stdio: 'inherit' });
 }
 

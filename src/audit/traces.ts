@@ -78,7 +78,7 @@ export async function startTraces({ parties, ledger, store, log }: Options) {
   }
 
   async function* stepsOf(viewer: string, traceId: string, upTo: number): AsyncGenerator<Step[]> {
-    for (let after: number | undefined = 0; after !== undefined; ) {
+    for (let after: number | undefined = 0; after !== undefined;) {
       const rows: { seq: number; data: string }[] = await store.db
         .selectFrom('steps')
         .select(['seq', 'data'])

@@ -59,8 +59,7 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
     if ('error' in batch) return { committed: false, error: batch.error, inDoubt: false };
     const { submission, resumed } = batch;
     if (!submission.errands) return submitUntilDecided(submission, { ledger, log, signal, resumed });
-    let end = () => {};
-    const decided = new Promise<void>((resolve) => (end = resolve));
+    const { promise: decided, resolve: end } = Promise.withResolvers<void>();
     return runErrands(turn, submission, decided)
       .then(
         (finished) => submitUntilDecided(finished, { ledger, log, signal }),
@@ -145,7 +144,7 @@ export function createOutbox<Intent, Errand>({ courier, ledger, store, leases, l
 
   async function keepDraining(lane: Lane): Promise<void> {
     const { signal } = stopping;
-    for (let failures = 0; lanes.depth(lane) > 0 && !signal.aborted; ) {
+    for (let failures = 0; lanes.depth(lane) > 0 && !signal.aborted;) {
       await takeTurn(lane).catch(async (err) => {
         log.error({ err, lane: lane.id }, 'the outbox failed, and will try again');
         await pause(backoffMs(failures++), signal);

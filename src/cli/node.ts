@@ -87,8 +87,7 @@ export async function startNode(config: Config, { log, resolve, isMounted }: Nod
   const cleanup = createCleanup();
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  let onLost = (_error: CantonA2AError) => {};
-  const lost = new Promise<CantonA2AError>((resolve) => (onLost = resolve));
+  const { promise: lost, resolve: onLost } = Promise.withResolvers<CantonA2AError>();
 
   let listener: RequestListener = (_request, response) =>
     sendError(response, new CantonA2AError('unavailable', 'This server is starting.'), log);

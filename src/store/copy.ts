@@ -15,7 +15,7 @@ export async function copyStore(from: Db, to: Db): Promise<void> {
   for (const name of names.sort((a, b) => Number(b === 'tasks') - Number(a === 'tasks'))) {
     const table = sql.table(name);
     await sql`delete from ${table}`.execute(to);
-    for (let after = 0; ; ) {
+    for (let after = 0; ;) {
       const { rows } = await sql<{ copied: number }>`
         select rowid as copied, * from ${table} where rowid > ${after} order by rowid limit ${ROWS}`.execute(from);
       if (rows.length === 0) break;

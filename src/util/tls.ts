@@ -1,6 +1,6 @@
 /** What we trust and present in a TLS handshake, and what to tell the operator when one fails. */
 import { X509Certificate } from 'node:crypto';
-import { buildConnector } from 'undici';
+import { Agent, buildConnector } from 'undici';
 import { messageOf } from './errors.js';
 
 /** In PEM form, as Node's TLS options take them. `ca` replaces Node's own list of authorities. */
@@ -14,9 +14,17 @@ export interface Tls {
 
 export const tlsOptions = ({ ca, cert, key }: Tls = {}) => ({ ca, cert, key });
 
-/** For an undici dispatcher. */
+/**
+ * Over HTTP/2, undici sends a request again by itself when a server says that it has not begun it. Were that wrong, or
+ * were the second connection to fail, we could not tell that the first copy had left.
+ */
+const HTTP_1 = { allowH2: false };
+
+export const createDispatcher = (connect: buildConnector.connector, options?: Agent.Options): Agent =>
+  new Agent({ ...options, ...HTTP_1, connect });
+
 export function tlsConnector(tls?: Tls, options?: buildConnector.BuildOptions): buildConnector.connector {
-  const connect = buildConnector({ ...tlsOptions(tls), ...options });
+  const connect = buildConnector({ ...tlsOptions(tls), ...options, ...HTTP_1 });
   return (target, done) =>
     connect(target, (error, socket) => {
       if (error) return done(error, null);

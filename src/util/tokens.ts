@@ -1,8 +1,8 @@
 import { rootCertificates } from 'node:tls';
-import { Agent, request } from 'undici';
+import { type Agent, request } from 'undici';
 import { CantonA2AError } from './errors.js';
 import { excerpt } from './json.js';
-import { connectionProblem, type Tls, tlsConnector } from './tls.js';
+import { connectionProblem, createDispatcher, type Tls, tlsConnector } from './tls.js';
 
 export interface TokenSource {
   get(): Promise<string>;
@@ -44,7 +44,7 @@ export function oauthToken(credentials: ClientCredentials, now: () => number = D
   const { tls } = credentials;
   // A private server's tokens often come from a public identity provider.
   const ca = tls?.ca && [tls.ca, ...rootCertificates].join('\n');
-  const dispatcher = new Agent({ connect: tlsConnector({ ...tls, ca }) });
+  const dispatcher = createDispatcher(tlsConnector({ ...tls, ca }));
 
   async function renew(): Promise<string> {
     renewAt = Number.POSITIVE_INFINITY;

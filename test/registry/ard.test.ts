@@ -60,7 +60,7 @@ test.each([
 ])('the list pages in order with %j', async (query, expected) => {
   const { get } = await registryWith(market());
   const seen = [];
-  for (let pageToken = ''; pageToken !== undefined; ) {
+  for (let pageToken = ''; pageToken !== undefined;) {
     const { body } = await get(`/agents?${new URLSearchParams({ ...query, pageSize: '1', pageToken })}`);
     seen.push(...idsOf(body.items));
     pageToken = body.pageToken;

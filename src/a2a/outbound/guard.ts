@@ -3,10 +3,11 @@
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { Agent, type buildConnector, request } from 'undici';
+import { type buildConnector, request } from 'undici';
 import { unlessAborted } from '../../util/backoff.js';
 import { CantonA2AError, messageOf } from '../../util/errors.js';
 import { excerpt } from '../../util/json.js';
+import { createDispatcher } from '../../util/tls.js';
 import { ConnectError, createConnector, readText } from './http.js';
 
 export interface GuardOptions {
@@ -88,13 +89,12 @@ export function createGuard(options: GuardOptions = {}): Guard {
       (error) => done(new ConnectError(error), null),
     );
   };
-  const dispatcher = new Agent({ connect });
+  const dispatcher = createDispatcher(connect);
 
   return {
     connect,
     check: async (url) => addressesOf(httpUrl(url).hostname).catch(rethrow),
     async request(url, { signal, ...rest } = {}) {
-      // Not AbortSignal.timeout: Node 20 collects one that only AbortSignal.any refers to, and it never fires.
       const late = new AbortController();
       const timer = setTimeout(() => late.abort(new Error(`It took over ${timeoutMs} ms.`)), timeoutMs);
       const limit = signal ? AbortSignal.any([late.signal, signal]) : late.signal;

@@ -79,7 +79,7 @@ export function createPush({ store, leases, guard, log }: PushOptions) {
   }
 
   async function deliver(taskId: string, webhookId: string, { at, events }: Owed, signal: AbortSignal): Promise<void> {
-    for (let failures = 0; events.length > 0 && !signal.aborted; ) {
+    for (let failures = 0; events.length > 0 && !signal.aborted;) {
       const task = await findTask(store.db, 'id', taskId);
       const webhook = task?.webhooks.find(({ id }) => id === webhookId);
       if (!task || !webhook) return;

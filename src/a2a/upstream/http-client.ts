@@ -1,8 +1,8 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { Agent, type buildConnector, type Dispatcher } from 'undici';
+import type { buildConnector, Dispatcher } from 'undici';
 import { unlessAborted } from '../../util/backoff.js';
-import { connectionProblem, isHandshakeRefusal, type Tls } from '../../util/tls.js';
+import { connectionProblem, createDispatcher, isHandshakeRefusal, type Tls } from '../../util/tls.js';
 import { ConnectError, createConnector, readText, replyTooLarge } from '../outbound/http.js';
 import type { Credentials } from './endpoint.js';
 import { assertNotStopped, brokenOff, unreachable } from './faults.js';
@@ -30,8 +30,7 @@ export interface Link {
 
 export const createLink = (tls: Tls, connect: buildConnector.connector = createConnector({}, tls)): Link => ({
   tls,
-  dispatcher: new Agent({
-    connect,
+  dispatcher: createDispatcher(connect, {
     headersTimeout: 0,
     bodyTimeout: 0,
     // A call on a socket that the server is just closing has an unknown outcome, so we close first.

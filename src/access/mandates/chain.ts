@@ -1,5 +1,5 @@
 /** Follows a chain of SD-JWTs from a trusted root to its closed mandate. */
-import { createPublicKey, type JsonWebKey, type KeyObject } from 'node:crypto';
+import { createPublicKey, type KeyObject, type webcrypto } from 'node:crypto';
 import { isObject, type JsonObject } from '../../util/json.js';
 import { refusal } from './refusal.js';
 import { ALGORITHMS, assertCurrent, digest, disclose, identityOf, verifyJwt } from './sd-jwt.js';
@@ -58,7 +58,7 @@ function splitChain(chain: unknown, name: string): string[] {
 
 function holderOf({ cnf }: JsonObject, subject: string): Issuer {
   try {
-    return { key: createPublicKey({ key: (cnf as { jwk: JsonWebKey }).jwk, format: 'jwk' }) };
+    return { key: createPublicKey({ key: (cnf as { jwk: webcrypto.JsonWebKey }).jwk, format: 'jwk' }) };
   } catch {
     throw invalid(`${subject} needs a public key in cnf.jwk, as another token follows it`);
   }

@@ -1,9 +1,9 @@
 /** `@daml/ledger` over our own connections, and the stream that it does not expose. */
 import { randomUUID } from 'node:crypto';
 import type { Ledger as Library } from '@daml/ledger';
-import { Agent, request } from 'undici';
+import { request } from 'undici';
 import { excerpt, type JsonObject } from '../../util/json.js';
-import { type Tls, tlsConnector } from '../../util/tls.js';
+import { createDispatcher, type Tls, tlsConnector } from '../../util/tls.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { failureOf, LedgerError, toLedgerError, unknownToV1 } from '../errors.js';
 import { streamFrames } from '../json-api/stream.js';
@@ -70,7 +70,7 @@ export type Client = ReturnType<typeof createClient>;
 export function createClient({ url, tokens, tls }: ClientOptions) {
   const base = url.replace(/\/*$/, '/');
   const timeouts = { headersTimeout: REPLY_TIMEOUT_MS, bodyTimeout: REPLY_TIMEOUT_MS };
-  const dispatcher = new Agent({ connect: tlsConnector(tls), ...timeouts });
+  const dispatcher = createDispatcher(tlsConnector(tls), timeouts);
 
   async function call<Result>(path: string, body?: object, signal?: AbortSignal): Promise<Result> {
     const binary = body instanceof Uint8Array;

@@ -1,6 +1,6 @@
 /** Calls and streams of the JSON Ledger API v2, each with its token. Every failure is a `LedgerError`. */
-import { Agent, request } from 'undici';
-import { type Tls, tlsConnector } from '../../util/tls.js';
+import { request } from 'undici';
+import { createDispatcher, type Tls, tlsConnector } from '../../util/tls.js';
 import type { TokenSource } from '../../util/tokens.js';
 import { traceHeaders } from '../../util/traceparent.js';
 import { failureOf, toLedgerError } from '../errors.js';
@@ -28,8 +28,7 @@ interface CallOptions {
 
 export function createClient({ url, tokens, adminTokens = tokens, tls }: JsonApiOptions) {
   const base = url.replace(/\/+$/, '');
-  const dispatcher = new Agent({
-    connect: tlsConnector(tls),
+  const dispatcher = createDispatcher(tlsConnector(tls), {
     headersTimeout: REPLY_TIMEOUT_MS,
     bodyTimeout: REPLY_TIMEOUT_MS,
   });

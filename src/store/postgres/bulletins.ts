@@ -34,7 +34,7 @@ export async function lastLink(db: Db): Promise<Link> {
 
 /** Passes each commit after `from` to `hear`, unless the chain does not go on from there. */
 export async function readOn(db: Db, from: Link, hear: (link: Link, news: () => News[]) => void) {
-  for (let last = from, isFull = true; isFull; ) {
+  for (let last = from, isFull = true; isFull;) {
     const { rows } = await sql<Link & { previous: string; data: string }>`
       select seq, id, previous, case when seq > ${last.seq} then data end as data
       from bulletins where seq >= ${last.seq} order by seq limit ${sql.lit(PAGE)}`.execute(db);

@@ -65,6 +65,11 @@ describe.each(['JSONRPC', 'HTTP+JSON', 'GRPC'])('%s', (binding) => {
   });
 });
 
+test('an agent that prefers HTTP/2 is called over HTTP/1.1, where no request is sent again unasked', async () => {
+  const { url, origins } = await agentBehind('JSONRPC', { ...server, ALPNProtocols: ['h2', 'http/1.1'] });
+  expect(resultOf(await collect(send({ url, origins, tls: { ca } })))).toEqual([{ text: 'hello' }]);
+});
+
 test('a server that drops a client certificate without a word is undelivered at the card', async () => {
   const { url, origins } = await agentBehind('JSONRPC', MUTUAL, { cardTls: MUTUAL });
   const error = await failureOf(send({ url, origins, tls: { ca, ...stranger } }));
