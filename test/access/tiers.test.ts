@@ -1,13 +1,13 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { BUILT_IN_TIERS, createLimiter } from '../../src/access/tiers.js';
 
-it('lets a call in exactly when the last minute had fewer than the limit, and says when the next may come', () => {
+it('lets a call in exactly when the last minute had fewer than the limit, and says when the next may come', async () => {
   const gaps = fc.array(fc.oneof(fc.constantFrom(0, 1, 59_999, 60_000), fc.nat(20_000)), {
     maxLength: 200,
     size: 'max',
   });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.integer({ min: 1, max: 12 }), gaps, (limit, all) => {
       const limiter = createLimiter();
       const admitted = [];

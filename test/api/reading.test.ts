@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, get } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import express from 'express';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { CompiledQuery } from 'kysely';
 import { pino } from 'pino';
 import { expect, it, onTestFinished, vi } from 'vitest';
@@ -76,7 +76,7 @@ it.each([
 
 it('writes any runs as one JSON list', () =>
   fc.assert(
-    fc.asyncProperty(fc.array(fc.array(fc.record({ text: fc.string() }))), async (runs) => {
+    fc.property(fc.array(fc.array(fc.record({ text: fc.string() }))), async (runs) => {
       const text = (await collect(jsonPieces({ offset: 1 }, 'items', runs))).join('');
       expect(text).toBe(JSON.stringify({ offset: 1, items: runs.flat() }));
     }),

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { loadCapabilities } from '../../src/bridge/capabilities.js';
 import { createProjection } from '../../src/bridge/gateway/projection.js';
@@ -20,7 +20,7 @@ function requestOf(requestId) {
 }
 
 it("shares a batch's traffic cost among its tasks, to the last byte", async () => {
-  const property = fc.asyncProperty(fc.integer({ min: 1, max: 9 }), fc.nat(1e6), async (size, paidTrafficCost) => {
+  const property = fc.property(fc.integer({ min: 1, max: 9 }), fc.nat(1e6), async (size, paidTrafficCost) => {
     const store = await openStore(':memory:');
     const projection = createProjection('bank', createTasks(store, capabilities), capabilities);
     const [update] = decodeUpdateFrame(

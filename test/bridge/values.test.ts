@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { loadCapabilities } from '../../src/bridge/capabilities.js';
 import { render } from '../../src/bridge/template.js';
@@ -24,8 +24,8 @@ function unitsOf(decimal) {
 
 const anyUnits = fc.bigInt({ min: -(10n ** 38n) + 1n, max: 10n ** 38n - 1n });
 
-it('keeps the value of every Decimal, in one spelling', () => {
-  fc.assert(
+it('keeps the value of every Decimal, in one spelling', async () => {
+  await fc.assert(
     fc.property(anyUnits, fc.nat(5), (units, zeros) => {
       const decimal = toDecimal(spelt(units, 10));
       expect(unitsOf(decimal)).toBe(units);
@@ -35,8 +35,8 @@ it('keeps the value of every Decimal, in one spelling', () => {
   );
 });
 
-it('refuses a Decimal that is too fine or too large', () => {
-  fc.assert(
+it('refuses a Decimal that is too fine or too large', async () => {
+  await fc.assert(
     fc.property(anyUnits, fc.integer({ min: 1, max: 9 }), (units, digit) => {
       expect(() => toDecimal(spelt(units, 10) + digit)).toThrow(/would be rounded/);
     }),
@@ -44,8 +44,8 @@ it('refuses a Decimal that is too fine or too large', () => {
   expect(() => toDecimal(`1${'0'.repeat(28)}`)).toThrow(/28 digits/);
 });
 
-it('takes a JSON number of up to 15 digits exactly, and no longer one', () => {
-  fc.assert(
+it('takes a JSON number of up to 15 digits exactly, and no longer one', async () => {
+  await fc.assert(
     fc.property(
       fc.bigInt({ min: -(10n ** 15n) + 1n, max: 10n ** 15n - 1n }),
       fc.integer({ min: 1, max: 10 }),
@@ -57,14 +57,16 @@ it('takes a JSON number of up to 15 digits exactly, and no longer one', () => {
   for (const number of [0.1 + 0.2, 1e15, 1234567.123456789]) expect(() => toDecimal(number)).toThrow(/as a string/);
 });
 
-it('keeps every Int64, and refuses what is outside', () => {
-  fc.assert(fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), (n) => int64(String(n)) === String(n)));
+it('keeps every Int64, and refuses what is outside', async () => {
+  await fc.assert(
+    fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), (n) => int64(String(n)) === String(n)),
+  );
   for (const bad of [String(2n ** 63n), '1.5', '1e3', ' 1', '', true]) expect(() => int64(bad)).toThrow(/input\.v/);
 });
 
-it('keeps the instant of a time in any zone, to the microsecond', () => {
+it('keeps the instant of a time in any zone, to the microsecond', async () => {
   const instants = fc.date({ min: new Date('0002-01-01'), max: new Date('9998-01-01'), noInvalidDate: true });
-  fc.assert(
+  await fc.assert(
     fc.property(instants, fc.integer({ min: 0, max: 14 }), (instant, hours) => {
       const local = new Date(instant.getTime() + hours * 3_600_000).toISOString().slice(0, -1);
       expect(time(`${local}001+${String(hours).padStart(2, '0')}:00`)).toBe(instant.toISOString().replace('Z', '001Z'));
@@ -79,14 +81,14 @@ it('refuses text that a ledger would change', () => {
   for (const bad of ['a\0b', '\ud800']) expect(() => text(bad)).toThrow(/NUL or a broken/);
 });
 
-it('gives two inputs the same hash only if they are the same', () => {
+it('gives two inputs the same hash only if they are the same', async () => {
   const { input } = loadCapabilities().get('settlement');
   const word = fc.constantFrom('a', '-', 'aa');
   const inputs = fc.record(
     { amount: fc.constantFrom('1', '1.00', '10'), currency: fc.constant('USD'), beneficiary: word, reference: word },
     { requiredKeys: ['amount', 'currency'], noNullPrototype: true },
   );
-  fc.assert(
+  await fc.assert(
     fc.property(inputs, inputs, (one, other) => {
       const isSame =
         Number(one.amount) === Number(other.amount) &&
@@ -97,9 +99,9 @@ it('gives two inputs the same hash only if they are the same', () => {
   );
 });
 
-it("never reads a user's value as a template", () => {
+it("never reads a user's value as a template", async () => {
   const values = fc.oneof(fc.string(), fc.constantFrom('{{secret}}', '$&', '{{input.a}}'));
-  fc.assert(
+  await fc.assert(
     fc.property(values, (a) => {
       expect(render({ whole: '{{input.a}}', within: '<{{input.a}}>' }, { input: { a }, secret: 'no' })).toEqual({
         whole: a,

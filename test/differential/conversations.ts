@@ -1,5 +1,5 @@
 /** Generates conversations: what a client sends in each turn, and what the agent says to it. */
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 const some = (arbitrary, minLength, maxLength) => fc.array(arbitrary, { minLength, maxLength });
 const record = (model, requiredKeys = Object.keys(model)) => fc.record(model, { requiredKeys, noNullPrototype: true });

@@ -1,6 +1,6 @@
 /** Generated conversations look the same, to client and agent, direct and through the ledger. */
 import { randomUUID } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { stockClient } from '../support/client.js';
 import { startStockAgent } from '../support/stock-agent.js';
@@ -49,7 +49,7 @@ async function sameBothWays({ version, binding, streaming, agent: dialect = { ve
     streaming,
   });
   const bridged = await agent.client({ version, binding });
-  return fc.asyncProperty(tasks, fc.boolean(), async (tasks, isStreaming) => {
+  return fc.property(tasks, fc.boolean(), async (tasks, isStreaming) => {
     const play = { cues, name: randomUUID(), tasks, isStreaming, isPolled: !streaming };
     const expected = await observe({ ...play, client: direct });
     expect(await observe({ ...play, client: bridged })).toEqual(expected);
@@ -70,8 +70,8 @@ for (const [index, setup] of SETUPS.entries()) {
   const title = `a client of ${version} over ${binding} sees the same of a ${streaming ? 'streamed' : 'polled'} agent of ${agent.version}`;
   it(title, { timeout: 2 * LIMIT_MS }, async () => {
     // A conversation that hangs is reported as a counterexample, and its shrinking is cut short.
-    const limits = { timeout: 20_000, interruptAfterTimeLimit: LIMIT_MS, markInterruptAsFailure: true };
-    await fc.assert(await sameBothWays(setup), { seed: seed * 100 + index, numRuns, ...limits });
+    const plugins = [fc.interruptAfterTimeLimit(LIMIT_MS, { failOnInterrupt: true }), fc.timeout(20_000)];
+    await fc.assert(await sameBothWays(setup), { seed: seed * 100 + index, numRuns, plugins });
   });
 }
 
@@ -83,7 +83,10 @@ it.each([
 ])('the comparison notices %s', async (_fault, fault) => {
   let alter = fault;
   const property = await sameBothWays({ ...CURRENT, streaming: true }, (step) => alter(step));
-  const { counterexample, errorInstance } = await fc.check(property, { seed: 1, numRuns: 100, endOnFailure: true });
+  const run = Promise.withResolvers();
+  const plugins = [() => ({ onAllRunsComplete: run.resolve })];
+  await expect(fc.assert(property, { seed: 1, numRuns: 100, endOnFailure: true, plugins })).rejects.toThrow();
+  const { counterexample, errorInstance } = await run.promise;
   expect(errorInstance?.name).toBe('AssertionError');
 
   alter = (step) => step;

@@ -1,7 +1,7 @@
 /** A package's id is the hash of its content, so each changed package is sealed anew to get past that check. */
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fieldsSchema } from '../../src/bridge/import/json-schema.js';
 import { draftManifests } from '../../src/bridge/import/manifests.js';

@@ -1,7 +1,7 @@
 /** Frames and errors that Canton really sent, changed on their way to the driver. */
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { Types } from '../../src/bridge/model.js';

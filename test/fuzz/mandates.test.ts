@@ -1,5 +1,5 @@
 /** A holder can sign anything, so the content is changed first and signed afterwards. */
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createMinorUnits, toUnits } from '../../src/access/mandates/amounts.js';
 import { verifyChain } from '../../src/access/mandates/chain.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { listTasks } from '../../src/bridge/gateway/listing.js';
 import { orderOf, searchOfFilter } from '../../src/registry/ard/query.js';

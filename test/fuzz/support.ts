@@ -1,5 +1,5 @@
 /** Inputs that are nearly right get deepest into a parser. FUZZ_SCALE multiplies the cases, and FUZZ_SEED picks others. */
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { CantonA2AError } from '../../src/util/errors.js';
 
 const scale = Number(process.env.FUZZ_SCALE ?? 1);
@@ -7,7 +7,7 @@ const seed = Number(process.env.FUZZ_SEED ?? 1);
 
 export const fuzz = (cases, arbitrary, check) =>
   fc.assert(
-    fc.asyncProperty(arbitrary, async (value) => void (await check(value))),
+    fc.property(arbitrary, async (value) => void (await check(value))),
     { seed, numRuns: cases * scale },
   );
 

@@ -2,7 +2,7 @@
 import { promisify } from 'node:util';
 import { StreamResponse } from '@a2a-js/sdk';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { createGuard } from '../../src/a2a/outbound/guard.js';
 import { currentCodec, legacyCodec } from '../../src/a2a/upstream/grpc/codec.js';

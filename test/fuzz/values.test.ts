@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { loadCapabilities } from '../../src/bridge/capabilities.js';
 import { parseEvents, parseUserMessage } from '../../src/bridge/conversation.js';

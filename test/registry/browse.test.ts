@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { createSortedSet } from '../../src/registry/search/sorted-set.js';
 import { ALICE, awkwardAgents, BANK, listing, role, skill } from './harness.js';
@@ -134,7 +134,7 @@ describe('paging', () => {
     expect((await get(`/v1/agents?q=pay&pageToken=${nextPageToken}`)).status).toBe(400);
   });
 
-  test('the ordered set agrees with a sorted array', () => {
+  test('the ordered set agrees with a sorted array', async () => {
     const span = fc.record({ add: fc.boolean(), start: fc.nat(4000), length: fc.nat(2500) });
     const agrees = fc.property(fc.array(span, { maxLength: 8 }), fc.nat(6000), (spans, from) => {
       const [set, model] = [createSortedSet(), new Set()];
@@ -150,7 +150,7 @@ describe('paging', () => {
           .join(),
       );
     });
-    fc.assert(agrees, { seed: 4, numRuns: 40 });
+    await fc.assert(agrees, { seed: 4, numRuns: 40 });
   });
 });
 

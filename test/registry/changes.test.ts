@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { openStore } from '../../src/store/sqlite.js';
 import { ALICE, BOB, listing, role, scriptedLedger } from './harness.js';
@@ -31,7 +31,8 @@ test('a mirror that reads at any pace ends up with what the list shows', async (
   const mirrors = [undefined, ALICE].map((party) => ({ party, ...mirrorOf(party) }));
   const active = new Map();
   const step = fc.record({ id: fc.constantFrom(...'abcdef'), to: fc.constantFrom('', ALICE, BOB), keep: fc.boolean() });
-  for (const [round, steps] of fc.sample(fc.array(step, { minLength: 3 }), { seed: 7, numRuns: 30 }).entries()) {
+  const rounds = await fc.sample(fc.array(step, { minLength: 3 }), { seed: 7, numRuns: 30 });
+  for (const [round, steps] of rounds.entries()) {
     for (const { id, to, keep } of steps) {
       if (active.has(id + to)) served.ledger.archive(active.get(id + to));
       active.delete(id + to);

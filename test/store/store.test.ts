@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { sql } from 'kysely';
 import { describe, expect, it } from 'vitest';
 import { markRestored } from '../../src/store/epochs.js';
@@ -38,9 +38,10 @@ describe.for(Object.keys(places))('a store on %s', (name) => {
       fc.constantFrom('\0', '\x01', '0', '1', "'", '\\'),
       fc.string({ unit: 'binary', maxLength: 1 }),
     );
-    const texts = [6, 4000].flatMap((minLength) =>
+    const samples = [6, 4000].map((minLength) =>
       fc.sample(fc.string({ unit, minLength }), { seed: 6, numRuns: minLength < 10 ? 200 : 3 }),
     );
+    const texts = (await Promise.all(samples)).flat();
     await Promise.all([...new Set(texts)].map((text) => store.write((tx) => put(tx, asKey(text), text))));
     for (const text of texts) {
       const found = await store.db.selectFrom('contexts').select('upstream_id').where('id', '=', asKey(text)).execute();
@@ -59,7 +60,7 @@ describe.for(Object.keys(places))('a store on %s', (name) => {
     });
     const fixed = { consumer: 'c', owner: 'o', context_id: '', updated_at: '', may_have_run: 0, data: '' };
     await store.write(async ({ db }) => {
-      for (const row of fc.sample(change, { seed: 7, numRuns: 100 })) {
+      for (const row of await fc.sample(change, { seed: 7, numRuns: 100 })) {
         const caller = row.id === '6' ? null : `key-${Number(row.id) % 2}`;
         await db
           .insertInto('tasks')

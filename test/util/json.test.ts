@@ -1,11 +1,11 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { canonicalJson, parseExactJson } from '../../src/util/json.js';
 
 fc.configureGlobal({ seed: 20270104, numRuns: 300 });
 
-it('reads whatever JSON.stringify writes', () => {
-  fc.assert(
+it('reads whatever JSON.stringify writes', async () => {
+  await fc.assert(
     fc.property(fc.jsonValue({ maxDepth: 6, stringUnit: 'binary' }), (value) => {
       const text = JSON.stringify(value);
       for (const spelt of [text, JSON.stringify(value, null, 1)])
@@ -19,8 +19,8 @@ it('keeps a key named __proto__ as data', () => {
   for (const spelt of [text, ` ${text}`]) expect(JSON.stringify(parseExactJson(spelt))).toBe(text);
 });
 
-it('refuses or quotes a number that a double would change', () => {
-  fc.assert(
+it('refuses or quotes a number that a double would change', async () => {
+  await fc.assert(
     fc.property(fc.bigInt({ min: 10n ** 18n, max: 10n ** 30n }), fc.constantFrom('', '0.'), (high, prefix) => {
       const digits = `${prefix}${high}1`;
       expect(() => parseExactJson(`[${digits}]`)).toThrow(/would be rounded/);
@@ -34,9 +34,9 @@ it('refuses a key that has two values', () => {
   expect(() => parseExactJson('{"amount":"1","amount":"1000"}')).toThrow(/amount/);
 });
 
-it('finds a repeated key or a rounded number beside any other text', () => {
+it('finds a repeated key or a rounded number beside any other text', async () => {
   const awkward = fc.string({ unit: fc.constantFrom('"', '\\', ':', '1', 'e', '{', '\n', '\u2028') });
-  fc.assert(
+  await fc.assert(
     fc.property(awkward, fc.jsonValue({ maxDepth: 2 }), (text, value) => {
       const [key, other] = [text, value].map((each) => JSON.stringify(each));
       expect(() => parseExactJson(`[${other}, {${key}: 1, ${key}: ${key}}]`)).toThrow(/Duplicate key/);
@@ -45,8 +45,8 @@ it('finds a repeated key or a rounded number beside any other text', () => {
   );
 });
 
-it('writes equal objects as equal text', () => {
-  fc.assert(
+it('writes equal objects as equal text', async () => {
+  await fc.assert(
     fc.property(fc.dictionary(fc.string(), fc.jsonValue({ maxDepth: 2 })), (value) => {
       expect(canonicalJson(Object.fromEntries(Object.entries(value).reverse()))).toBe(canonicalJson(value));
       expect(JSON.parse(canonicalJson(value))).toEqual(JSON.parse(JSON.stringify(value)));

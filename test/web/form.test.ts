@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BLANK, draftOf, readDraft } from '../../web/form/draft.js';
 import { shapeOf } from '../../web/form/shape.js';
@@ -9,7 +9,7 @@ const typed = (schema, text) => {
   return { value, problem: problems.get('input') };
 };
 
-test('any order goes through the form unchanged', () => {
+test('any order goes through the form unchanged', async () => {
   const text = fc.string({ unit: 'grapheme', minLength: 1 });
   const decimal = fc.stringMatching(/^-?\d{1,28}(\.\d{1,10})?$/);
   const record = (fields, requiredKeys = Object.keys(fields)) =>
@@ -37,7 +37,7 @@ test('any order goes through the form unchanged', () => {
     const { value, problems } = readDraft(shape, draftOf(shape, given));
     expect([JSON.stringify(value), problems.size]).toEqual([JSON.stringify(given), 0]);
   });
-  fc.assert(survives, { seed: 4 });
+  await fc.assert(survives, { seed: 4 });
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { agentPath } from '../../src/bridge/agent-path.js';
 import { cardSnippet, cliSnippet, curlSnippet } from '../../web/agent/snippets.js';
@@ -21,7 +21,7 @@ const argumentsOf = (command) =>
     .split('\0')
     .slice(0, -1);
 
-test.skipIf(process.platform === 'win32')('a shell reads any text in a snippet as that text', () => {
+test.skipIf(process.platform === 'win32')('a shell reads any text in a snippet as that text', async () => {
   const awkward = fc.constantFrom(
     HOSTILE,
     "'",
@@ -51,7 +51,7 @@ test.skipIf(process.platform === 'win32')('a shell reads any text in a snippet a
     expect(JSON.parse(argumentsOf(cli)[3])).toEqual({ said });
     expect(`${curl}${cli}`.replaceAll(' \\\n', '')).toMatch(/^[\x20-\x7e]+$/);
   });
-  fc.assert(isFaithful, { seed: 4, numRuns: 40 });
+  await fc.assert(isFaithful, { seed: 4, numRuns: 40 });
 });
 
 test('there is no CLI snippet where an argument would need an escape', () => {

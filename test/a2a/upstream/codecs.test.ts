@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readEvent } from '../../../src/a2a/upstream/read.js';
 import { writeSendRequest } from '../../../src/a2a/upstream/write.js';
@@ -13,7 +13,7 @@ test.each([
   ['current', fc.jsonValue({ maxDepth: 2 })],
   ['legacy-json', fc.jsonValue({ maxDepth: 2 })],
   ['legacy-proto', object],
-])('a message written in the %s form reads back the same', (form, data) => {
+])('a message written in the %s form reads back the same', async (form, data) => {
   const mediaType = fc.string({ minLength: 1 });
   const part = fc.oneof(
     fc.record({ text: fc.string({ unit: 'grapheme' }) }),
@@ -26,10 +26,10 @@ test.each([
     const wire = overTheWire(writeSendRequest(form, sent, true, context()));
     expect(readEvent(form, form === 'legacy-json' ? wire.message : wire)).toEqual({ message: sent });
   });
-  fc.assert(property, RUNS);
+  await fc.assert(property, RUNS);
 });
 
-test.each(['current', 'legacy-json', 'legacy-proto'])('nonsense in the %s form is an unknown outcome', (form) => {
+test.each(['current', 'legacy-json', 'legacy-proto'])('nonsense in the %s form is an unknown outcome', async (form) => {
   const key = fc.constantFrom('task', 'message', 'statusUpdate', 'artifactUpdate', 'status', 'parts', 'artifact', 'id');
   const property = fc.property(fc.object({ key, maxDepth: 3 }), (value) => {
     try {
@@ -39,7 +39,7 @@ test.each(['current', 'legacy-json', 'legacy-proto'])('nonsense in the %s form i
       expect(error.kind).toBe('unknown');
     }
   });
-  fc.assert(property, RUNS);
+  await fc.assert(property, RUNS);
 });
 
 test.each([{}, STREAMING])('a number that a double would round keeps its digits, with %j', async (card) => {

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { createMinorUnits, toUnits } from '../../../src/access/mandates/amounts.js';
 import { giveBack, reserve } from '../../../src/access/mandates/books.js';
@@ -12,12 +12,12 @@ const minorUnits = createMinorUnits({ USDCX: 6 });
 const minor = (amount, currency) => minorUnits({ units: toUnits(amount, 'amount'), currency });
 const seeded = { seed: 5 };
 
-it('keeps every Decimal exact', () => {
+it('keeps every Decimal exact', async () => {
   const property = fc.property(fc.bigInt(0n, 10n ** 38n - 1n), (units) => toUnits(fromUnits(units), 'x') === units);
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
-it('counts minor units exactly, and refuses a part of one', () => {
+it('counts minor units exactly, and refuses a part of one', async () => {
   const currencies = fc.constantFrom(['JPY', 0], ['USD', 2], ['HUF', 2], ['IQD', 3], ['USDCX', 6], ['CC', 10]);
   const property = fc.property(currencies, fc.maxSafeNat(), ([currency, places], count) => {
     const digits = String(count).padStart(places + 1, '0');
@@ -25,7 +25,7 @@ it('counts minor units exactly, and refuses a part of one', () => {
     expect(minor(amount, currency)).toBe(count);
     if (places < 10) expect(() => minor(`${amount}1`, currency)).toThrow(/counts minor units/);
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
 it('refuses what AP2 cannot state', () => {
@@ -58,7 +58,7 @@ it('grants exactly what fits, over any run of payments and refunds', async () =>
   const store = await openStore(':memory:');
   const steps = fc.array(fc.tuple(fc.bigInt(0n, 10n ** 30n), fc.boolean()), { maxLength: 12 });
   let run = 0;
-  const property = fc.asyncProperty(fc.bigInt(0n, 10n ** 31n / 3n), steps, async (maxUnits, payments) => {
+  const property = fc.property(fc.bigInt(0n, 10n ** 31n / 3n), steps, async (maxUnits, payments) => {
     const account = `account ${run++}`;
     let spent = 0n;
     for (const [units, isReturned] of payments) {
@@ -72,7 +72,7 @@ it('grants exactly what fits, over any run of payments and refunds', async () =>
   await fc.assert(property, { ...seeded, numRuns: 40 }).finally(store.close);
 });
 
-it('takes mandates from wherever they stand, and leaves the rest as it was', () => {
+it('takes mandates from wherever they stand, and leaves the rest as it was', async () => {
   const pair = { [CHECKOUT_KEY]: 'c', [PAYMENT_KEY]: 'p' };
   const places = [
     ({ message }) => message.parts.push({ data: pair, mediaType: 'application/json' }),
@@ -92,5 +92,5 @@ it('takes mandates from wherever they stand, and leaves the rest as it was', () 
       presented: { checkout: ['c'], payment: ['p'] },
     });
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });

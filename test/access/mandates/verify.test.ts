@@ -1,6 +1,6 @@
 /** A pair that passes, and then each check broken in turn. */
 import { createSecretKey } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { createMinorUnits, toUnits } from '../../../src/access/mandates/amounts.js';
 import { termsOf } from '../../../src/access/mandates/checkout.js';
@@ -311,7 +311,7 @@ it('refuses a chain that is changed anywhere, and never fails in another way', a
     fc.nat(3),
     fc.string({ unit: fc.constantFrom(...'Aa9_-.~é{'), maxLength: 3 }),
   ];
-  const property = fc.asyncProperty(...edits, async (at, cut, put) => {
+  const property = fc.property(...edits, async (at, cut, put) => {
     const payment = pair.payment.slice(0, at) + put + pair.payment.slice(at + cut);
     fc.pre(payment !== pair.payment && Math.abs(at - spare) > 3);
     await expect(verify({ ...pair, payment })).rejects.toMatchObject({ code: 'forbidden' });
@@ -323,13 +323,13 @@ it('refuses any other JSON in a claim that it checks, and reads the rest as it w
   const anything = fc.jsonValue({ maxDepth: 3 });
   const field = fc.constantFrom('vct', 'payee', 'payment_amount', 'payment_instrument');
   await fc.assert(
-    fc.asyncProperty(field, anything, async (name, value) => {
+    fc.property(field, anything, async (name, value) => {
       await expect(check({ direct: true, payment: { [name]: value } })).rejects.toMatchObject({ code: 'forbidden' });
     }),
     { seed: 5, numRuns: 100 },
   );
   await fc.assert(
-    fc.asyncProperty(anything, async (value) => {
+    fc.property(anything, async (value) => {
       const { checkout, payment } = await pairOf({ direct: true, payment: { risk_data: { value } } });
       const options = { issuers: [user], merchants: [merchant], audience: AUDIENCE, now };
       const read = await verifyPair({ checkout: [checkout], payment: [payment] }, options);

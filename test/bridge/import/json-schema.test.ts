@@ -1,5 +1,5 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fieldsSchema } from '../../../src/bridge/import/json-schema.js';
 import { valueCheck } from '../../../src/bridge/values.js';
@@ -100,7 +100,7 @@ test.each([0, 1, 10, 37])('a validator that ignores x-daml judges Numeric %i as 
     if (theirs({ x })) ours({ x }, 'input');
     else expect(() => ours({ x }, 'input')).toThrow('input.x');
   });
-  fc.assert(agree, { seed: 1, numRuns: 300 });
+  await fc.assert(agree, { seed: 1, numRuns: 300 });
 });
 
 test('types without end or measure are refused', async () => {

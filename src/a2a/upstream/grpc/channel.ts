@@ -1,5 +1,5 @@
-import { isIPv6 } from 'node:net';
-import { createSecureContext } from 'node:tls';
+import { isIP, isIPv6 } from 'node:net';
+import { checkServerIdentity, createSecureContext } from 'node:tls';
 import { Client, connectivityState, credentials } from '@grpc/grpc-js';
 import { connectionProblem, type Tls, tlsOptions } from '../../../util/tls.js';
 import { bareHost } from '../../outbound/guard.js';
@@ -46,20 +46,21 @@ export async function connectedClient(route: Route, { channels, guard, links }: 
 function createClient(url: URL, tls: Tls, checked?: string[]): Client {
   const isTls = url.protocol === 'https:';
   const port = url.port || (isTls ? 443 : 80);
+  const host = bareHost(url.hostname);
   const security = isTls
-    ? credentials.createFromSecureContext(createSecureContext(tlsOptions(tls)))
+    ? credentials.createFromSecureContext(createSecureContext(tlsOptions(tls)), {
+        checkServerIdentity: (_name, certificate) => checkServerIdentity(host, certificate),
+      })
     : credentials.createInsecure();
-  if (!checked) return new Client(`dns:${url.hostname}:${port}`, security, OPTIONS);
+  // The library always names the server, and TLS forbids an address as the name. The check above is of the real host.
+  const options = { ...OPTIONS, 'grpc.ssl_target_name_override': isIP(host) ? 'unnamed.invalid' : host };
+  if (!checked) return new Client(`dns:${url.hostname}:${port}`, security, options);
   const ipv4 = checked.filter((address) => !isIPv6(address));
   const target =
     ipv4.length > 0
       ? `ipv4:${ipv4.map((address) => `${address}:${port}`)}`
       : `ipv6:${checked.map((address) => `[${address}]:${port}`)}`;
-  return new Client(target, security, {
-    ...OPTIONS,
-    'grpc.default_authority': url.host,
-    'grpc.ssl_target_name_override': bareHost(url.hostname),
-  });
+  return new Client(target, security, { ...options, 'grpc.default_authority': url.host });
 }
 
 /** A channel tells why it is down only by failing a call. This one would be harmless if it got through. */
