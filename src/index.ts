@@ -23,9 +23,9 @@ export interface ServiceOptions {
   /** A configuration file's path, or its content, whose paths are then relative to the working folder. */
   config: string | object;
   /** Agents that are functions of this program, by id. */
-  agents?: Record<string, FunctionAgent>;
+  agents?: Record<string, FunctionAgent> | undefined;
   /** By default, JSON lines go to standard error. */
-  log?: Logger;
+  log?: Logger | undefined;
   /** The service is stopping itself, as its database was lost or restored under it. Start a new one. */
   onLost?(error: CantonA2AError): void;
 }

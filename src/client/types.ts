@@ -6,19 +6,19 @@ export interface ClientOptions {
   /** The server's address, with any path that it is mounted under. */
   url: string;
   /** An API key or an OIDC token. Without one, only public agents can be browsed. */
-  key?: string;
+  key?: string | undefined;
   /** Where the server has several. */
-  network?: string;
+  network?: string | undefined;
   /** Another of the key's parties. */
-  as?: string;
+  as?: string | undefined;
   /** How long a call is tried again while the server is away or the key is over its rate. The default is 30. */
-  retrySeconds?: number;
+  retrySeconds?: number | undefined;
   /** Told of each failure that will be tried again. */
   onRetry?(error: CantonA2AError): void;
 }
 
 export interface Abortable {
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 export interface AgentName {
@@ -31,14 +31,14 @@ export type AgentRef = string | AgentName;
 
 export interface AgentQuery extends Abortable {
   /** Words to search for. */
-  q?: string;
-  owner?: string;
-  skill?: string;
-  tag?: string;
+  q?: string | undefined;
+  owner?: string | undefined;
+  skill?: string | undefined;
+  tag?: string | undefined;
   /** Only the agents that the key may call, or only those that it may not. */
-  granted?: boolean;
+  granted?: boolean | undefined;
   /** The default is 100. */
-  limit?: number;
+  limit?: number | undefined;
 }
 
 export interface AgentSummary extends AgentName {
@@ -69,19 +69,19 @@ export interface AgentDetail extends AgentSummary {
 
 /** A message has `text`, `data` or both. */
 export interface Input {
-  text?: string;
+  text?: string | undefined;
   /** Such as the input of a typed skill. Give decimals as strings. */
   data?: unknown;
   /** The same id gives the same task, and runs nothing again. By default it is random. */
-  messageId?: string;
+  messageId?: string | undefined;
   /** Where several skills fit. */
-  skillId?: string;
+  skillId?: string | undefined;
   /** The task whose question this answers. */
-  taskId?: string;
-  contextId?: string;
-  traceId?: string;
+  taskId?: string | undefined;
+  contextId?: string | undefined;
+  traceId?: string | undefined;
   /** Goes to the agent with the message. */
-  metadata?: Record<string, unknown>;
+  metadata?: Record<string, unknown> | undefined;
 }
 
 export interface WaitOptions extends Abortable {
@@ -90,10 +90,10 @@ export interface WaitOptions extends Abortable {
 }
 
 export interface TaskQuery extends Abortable {
-  state?: State;
-  contextId?: string;
+  state?: State | undefined;
+  contextId?: string | undefined;
   /** The default is 50. */
-  limit?: number;
+  limit?: number | undefined;
 }
 
 /** What the ledger says of a task. */
