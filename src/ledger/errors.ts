@@ -56,8 +56,11 @@ const OUTAGES = [
   'OUTDATED_TRAFFIC_COST',
 ];
 
+/** A contract is archived or on the move, which the API does not show yet. A later attempt finds out which. */
+const AHEAD_OF_API = ['UNKNOWN_CONTRACT_SYNCHRONIZER', 'UNKNOWN_CONTRACT_SYNCHRONIZERS'];
+
 const KIND_BY_CODE: Record<string, LedgerErrorKind> = {
-  ...Object.fromEntries(OUTAGES.map((code) => [code, 'transient'])),
+  ...Object.fromEntries([...OUTAGES, ...AHEAD_OF_API].map((code) => [code, 'transient'])),
   DUPLICATE_COMMAND: 'duplicate',
   PARTICIPANT_PRUNED_DATA_ACCESSED: 'pruned',
 };
