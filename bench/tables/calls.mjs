@@ -1,16 +1,18 @@
 /** `canton-a2a dev`, with an echo agent behind it, against that agent alone with the SDK's SQLite store. */
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import autocannon from 'autocannon';
 import { assertEcho, awaitEchoes, callersOf, echoed, textsOf } from '../support/callers.mjs';
 import { atLeast, figure, interleaved, rate } from '../support/measure.mjs';
-import { newFolder, startDev, startEchoAgent } from '../support/processes.mjs';
+import { newFolder, start, startDev, startEchoAgent } from '../support/processes.mjs';
 
 export const title = 'Against an agent with no ledger';
 export const columns = ['Call', 'Text', 'Binding', 'Ours a second', 'Stock', 'CPU ms each', 'Ratio', 'Target'];
 
 const IN_FLIGHT = 32;
 const WARM_UP_TASKS = 2000;
+const FIXED_REPLY = fileURLToPath(new URL('../support/fixed-reply.mjs', import.meta.url));
 const SIZES = { '100 B': 100, '100 kB': 100_000 };
 
 /** Each call's `prepare` resolves to a round, which resolves to its rate and to how many calls it made. */
@@ -48,10 +50,12 @@ async function timed(seconds, call) {
 export const warmUp = (caller, textOf = textsOf()) =>
   rate({ width: IN_FLIGHT, count: WARM_UP_TASKS }, (number) => echoed(caller, textOf(number)));
 
+const headersOf = ({ key = 'none' }) => ({ authorization: `Bearer ${key}`, 'a2a-version': '1.0' });
+const cardOf = async (side) => (await fetch(side.cardUrl, { headers: headersOf(side) })).text();
+
 /** Any other client would be slower than the server, and so hide the difference. */
-async function prepareCardGet({ cardUrl: url, key = 'none' }) {
-  const headers = { authorization: `Bearer ${key}`, 'a2a-version': '1.0' };
-  const expectBody = await (await fetch(url, { headers })).text();
+async function prepareCardGet(side) {
+  const [url, headers, expectBody] = [side.cardUrl, headersOf(side), await cardOf(side)];
   assert.equal(JSON.parse(expectBody).name, 'Echo');
   return async (duration) => {
     const result = await autocannon({ url, headers, expectBody, connections: IN_FLIGHT, duration });
@@ -80,7 +84,12 @@ export async function* rows({ isWanted }) {
   ].map((side) => ({ ...side, callers: callersOf(side) }));
   for (const { callers } of sides) await warmUp(callers['JSON-RPC']);
 
-  if (isWanted('Card GET')) yield ['Card GET', '', 'HTTP', ...(await compare(sides, prepareCardGet, 1, 4))];
+  if (isWanted('Card GET')) {
+    yield ['Card GET', '', 'HTTP', ...(await compare(sides, prepareCardGet, 2, 4))];
+    const limit = await start(FIXED_REPLY, await cardOf(sides[0]));
+    const figures = await compare([{ ...limit, cardUrl: limit.url }, sides[1]], prepareCardGet, 2, 4);
+    yield ['Card GET from bare node:http (the limit)', '', 'HTTP', ...figures.with(-1, '')];
+  }
   for (const [size, bytes] of Object.entries(SIZES)) {
     for (const [name, { target, prepare }] of Object.entries(CALLS)) {
       for (const binding of Object.keys(sides[0].callers)) {

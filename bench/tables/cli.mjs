@@ -57,7 +57,7 @@ export async function* rows({ isWanted }) {
     'keys revoke': [keyId],
     'keys usage': [],
     'keys audit': [],
-    'ledger parties list': [],
+    'ledger parties list': ['--network', 'embedded'],
     'store backup': [() => join(newFolder(), 'copy')],
     doctor: [],
   };
