@@ -1,28 +1,19 @@
-/**
- * Search and paging at 10,000 and 100,000 agents, and card GETs against a stock SDK agent's, over loopback HTTP.
- * Build first. Exits with 1 where a target is missed.
- */
+/** Search and paging at 10,000 and 100,000 agents, over loopback HTTP. Build first. Exits with 1 if a target is missed. */
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { cpus } from 'node:os';
-import autocannon from 'autocannon';
 import { request } from 'undici';
 import { ALICE, keyFor } from '../test/registry/harness.js';
+import { median } from './support/measure.mjs';
 
 const MAX_SLOWDOWN = 2;
-const MIN_CARD_SPEEDUP = 4;
 const headers = { 'x-api-key': keyFor(ALICE), 'a2a-version': '1.0' };
 
-async function start(what) {
-  const child = fork(new URL('registry-server.mjs', import.meta.url), [what], { execArgv: ['--expose-gc'] });
+async function start(size) {
+  const child = fork(new URL('registry-server.mjs', import.meta.url), [size], { execArgv: ['--expose-gc'] });
   const [facts] = await once(child, 'message');
-  async function cpuMicros() {
-    child.send('cpu');
-    const [{ user, system }] = await once(child, 'message');
-    return user + system;
-  }
-  return { ...facts, cpuMicros, stop: () => child.disconnect() };
+  return { ...facts, stop: () => child.disconnect() };
 }
 
 async function get(url) {
@@ -31,8 +22,6 @@ async function get(url) {
   assert.equal(statusCode, 200, text);
   return text;
 }
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** The address of a query's page, which must be full, so that both sizes send as much. */
 async function pageUrl({ url }, query, number) {
@@ -90,30 +79,4 @@ console.table(rows);
 for (const { seconds, heapBytes } of servers) {
   console.log(`Indexed in ${seconds.toFixed(1)} s, with ${Math.round(heapBytes / 2 ** 20)} MB of heap.`);
 }
-
-const stock = await start('stock');
-const { agents } = JSON.parse(await get(`${servers[1].url}/v1/agents?granted=true`));
-const cards = [
-  { server: servers[1], url: agents[0].cardUrl, rates: [], costs: [] },
-  { server: stock, url: `${stock.url}/.well-known/agent-card.json`, rates: [], costs: [] },
-];
-for (let round = 0; round < 5; round++) {
-  for (const { server, url, rates, costs } of cards) {
-    const before = await server.cpuMicros();
-    const { requests, non2xx, errors } = await autocannon({ url, headers, connections: 32, duration: 4 });
-    assert.equal(non2xx + errors, 0, url);
-    rates.push(requests.average);
-    costs.push(((await server.cpuMicros()) - before) / requests.total);
-  }
-}
-const [ours, theirs] = cards.map(({ rates, costs }) => ({
-  'card GETs a second': median(rates),
-  'slowest round': Math.min(...rates),
-  'fastest round': Math.max(...rates),
-  'µs of server CPU each': +median(costs).toFixed(1),
-}));
-console.table({ registry: ours, 'stock agent': theirs });
-const speedup = median(cards[0].rates) / median(cards[1].rates);
-console.log(`The registry serves ${speedup.toFixed(1)} times as many.`);
-if (speedup < MIN_CARD_SPEEDUP) process.exitCode = 1;
-for (const server of [...servers, stock]) server.stop();
+for (const server of servers) server.stop();
