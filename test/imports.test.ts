@@ -25,7 +25,7 @@ const BELOW = {
 function refusals(cases) {
   const cwd = mkdtempSync(join(tmpdir(), 'canton-a2a-lint-'));
   onTestFinished(() => rmSync(cwd, { recursive: true }));
-  for (const file of ['biome.json', 'layers.biome.json']) cpSync(file, join(cwd, file));
+  for (const file of ['biome.json', 'layers.biome.json', 'test/awaited.grit']) cpSync(file, join(cwd, file));
   for (const [file, code] of cases) {
     mkdirSync(dirname(join(cwd, file)), { recursive: true });
     writeFileSync(join(cwd, file), code);
