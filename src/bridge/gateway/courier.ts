@@ -111,6 +111,10 @@ function feeHasChanged({ agreedFee: agreed }: GatewayTask, { terms }: Role): boo
   return amount !== agreed.amount || (amount !== '0.0' && terms.feeCurrency !== agreed.currency);
 }
 
+/** It names the role, since the outbox takes the same words twice as final, and a new role's quota may be on its way. */
+const noQuota = (role: string) =>
+  new LedgerError('stale', `maxRequestsPerDay: the owner has given this party no quota under the role ${role}`);
+
 export function createCourier(options: CourierOptions): Courier<Intent, PayerErrand> {
   const { tasks, directory, capabilities, feeds, ledger, leases, fees } = options;
 
@@ -160,7 +164,7 @@ export function createCourier(options: CourierOptions): Courier<Intent, PayerErr
       if (price && orders?.length === MAX_BATCH_FEES) return 'later';
       if (!orders) {
         const quota = await quotaOf(tx, consumer, role, price !== undefined);
-        if (!quota) return new LedgerError('stale', 'maxRequestsPerDay: the owner has given this party no quota');
+        if (!quota) return noQuota(role.contractId);
         orders = [];
         if (price) {
           const parties = { payer: consumer, payee: role.owner, executor: role.agent };
