@@ -21,8 +21,17 @@ interface BooksOptions {
 export const UNRECORDED = 'The request was withdrawn after the agent was called, so it has no record.';
 
 export function createBooks({ jobs, outbox, write, log, halted }: BooksOptions) {
+  const latest = new Map<string, Promise<void>>();
+
+  /** A job's edits keep their order. An ending that overtook a note whose write had failed would lose its words. */
+  function edit(id: string, change: (job: Job, tx: Tx) => unknown): Promise<void> {
+    const stored = latest.get(id)?.then(() => store(id, change)) ?? store(id, change);
+    latest.set(id, stored);
+    return stored.finally(() => latest.get(id) === stored && latest.delete(id));
+  }
+
   /** Tries until the store takes it, since what an agent has answered may exist nowhere else. */
-  async function edit(id: string, change: (job: Job, tx: Tx) => unknown): Promise<void> {
+  async function store(id: string, change: (job: Job, tx: Tx) => unknown): Promise<void> {
     for (let failures = 0; ; failures++) {
       try {
         return await write(async (tx) => {
